@@ -1,0 +1,111 @@
+"""Users' arguments turned into arrays, or into an error that names the argument."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[np.float64]
+
+EPS = float(np.finfo(float).eps)
+
+
+class InputError(ValueError):
+    """Input that has no answer. The message names the cause and the mend."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, cut short when there are many."""
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def numbers(value: Any, name: str) -> Array:
+    """`value` as float64, without a copy where it is that already."""
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries; leave those rows out")
+    try:
+        array = np.asarray(value)
+        if value is not None and array.dtype.kind in "biufO":
+            return array.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} must be real numbers, in rows of equal length")
+
+
+def finite(value: Any, name: str) -> Array:
+    array = numbers(value, name)
+    _require(np.isfinite(array), array, name, "finite")
+    return array
+
+
+def positive(value: Any, name: str, *, allow_inf: bool = False) -> Array:
+    array = numbers(value, name) if allow_inf else finite(value, name)
+    _require(array > 0, array, name, "positive")
+    return array
+
+
+def positive_number(value: Any, name: str) -> float:
+    array = positive(value, name)
+    if array.ndim:
+        raise InputError(f"{name} must be one number, not an array of shape {array.shape}")
+    return float(array)
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    return int(value)
+
+
+def _require(holds: Any, array: Array, name: str, what: str) -> None:
+    if not holds.all():
+        index = np.argwhere(~holds)[0]
+        place = f"{name}[{', '.join(map(str, index))}]" if array.ndim else "it"
+        raise InputError(f"{name} must be {what}, but {place} is {array[tuple(index)]:g}")
+
+
+def one_spread(owner: str, **spreads: Any) -> tuple[str, Any]:
+    """The one keyword among `spreads` that was given."""
+    given = [(name, value) for name, value in spreads.items() if value is not None]
+    if len(given) > 1:
+        twice = " and ".join(f"{name}=" for name, _ in given)
+        raise InputError(f"{owner} got its spread twice, as {twice}; keep one")
+    if not given:
+        choices = " or ".join(f"{name}=" for name in spreads)
+        raise InputError(f"{owner} needs its spread by name: {choices}")
+    return given[0]
+
+
+def cholesky(value: Any, name: str) -> Array:
+    """The lower Cholesky factor of a matrix that must be symmetric positive definite."""
+    matrix = finite(value, name)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{name} must be a square matrix, but its shape is {matrix.shape}")
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    gap = np.abs(matrix - matrix.T) > 1e-8 * np.outer(scale, scale)
+    if gap.any():
+        i, j = np.argwhere(gap)[0]
+        raise InputError(
+            f"{name} must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:.10g} "
+            f"and {name}[{j}, {i}] is {matrix[j, i]:.10g}"
+        )
+    try:
+        lower = np.linalg.cholesky((matrix + matrix.T) / 2)
+        if (lower.diagonal() > 2e-8 * scale).all():  # else the pivot is rounding error
+            return lower
+    except np.linalg.LinAlgError:
+        pass
+    raise InputError(
+        f"{name} must be positive definite: its diagonal must be positive, "
+        "and no correlation that it implies may reach ±1"
+    )
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

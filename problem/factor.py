@@ -1,0 +1,150 @@
+"""Any number of rows, reduced to one small triangular matrix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .checks import EPS, Array, InputError, finite, frozen
+from .rows import Batch
+
+MAX_COEFFICIENTS = 5_000
+
+COLLINEAR = 1e-13
+"""Unit-length columns with a singular value below this are collinear as far as float64 can tell."""
+
+_GRAM_CONDITION = 300  # squaring it costs at most five of sixteen digits
+_BLOCK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """All that the likelihood needs of the data.
+
+    `root` = [R z] is the triangular factor of the weighted [X y], with min(N, K + 1) rows,
+    so that Σ weights[n] (y[n] − x[n]·w)² = ‖z − Rw‖².
+    """
+
+    root: Array
+    rows: int
+    log_weights: float = 0.0
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Factor":
+        rows, columns = batch.X.shape
+        if columns > MAX_COEFFICIENTS:
+            raise InputError(
+                f"X has {columns:,} columns, and the limit is {MAX_COEFFICIENTS:,}; "
+                "check that its rows are the points"
+            )
+        if rows <= max(_BLOCK, 8 * columns):
+            root = triangular(np.column_stack(batch.whitened()))
+        else:
+            root = _by_gram(batch)
+            root = _by_reflections(batch) if root is None else root
+        if not np.abs(root).max(initial=0) < 1e150 or rows == 1:
+            finite(batch.X, "X")
+            if np.abs(root).max(initial=0) >= 1e150:
+                raise InputError("X or y has values near 1e150, whose squares overflow; rescale")
+        log_weights = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
+        return cls(frozen(root), rows, log_weights)
+
+    def merge(self, other: "Factor") -> "Factor":
+        """The factor of both sets of rows."""
+        root = frozen(triangular(np.concatenate([self.root, other.root])))
+        return Factor(root, self.rows + other.rows, self.log_weights + other.log_weights)
+
+    @staticmethod
+    def merged(factors: Iterable["Factor"]) -> "Factor":
+        return reduce(Factor.merge, factors)
+
+    @property
+    def R(self) -> Array:
+        return self.root[:, :-1]
+
+    @property
+    def z(self) -> Array:
+        return self.root[:, -1]
+
+    def rss(self, w: Array) -> Array:
+        """The weighted residual sum of squares at each row of `w`."""
+        return ((self.z - w @ self.R.T) ** 2).sum(axis=-1)
+
+    def log_likelihood(self, w: Array, sigma: Array) -> Array:
+        """log p(y | w, σ), equation (1)."""
+        constant = self.log_weights / 2 - self.rows * np.log(np.sqrt(2 * np.pi) * sigma)
+        return constant - self.rss(w) / (2 * sigma**2)
+
+    @cached_property
+    def least_squares(self) -> tuple[int, float]:
+        """The rank of X, and the least residual sum of squares: exactly 0 for a perfect fit."""
+        unit = unit_columns(self.R)
+        if unit.size == 0:
+            return 0, float(self.z @ self.z)
+        left, values, _ = np.linalg.svd(unit, full_matrices=len(unit) > unit.shape[1])
+        rank = int((values > COLLINEAR).sum())
+        parts = self.z @ left
+        rss = float(parts[rank:] @ parts[rank:])
+        rounding = 4 * EPS * (np.linalg.norm(self.z) + np.linalg.norm(parts[:rank] / values[:rank]))
+        return rank, rss if rss > rounding**2 else 0.0
+
+
+def triangular(matrix: Array) -> Array:
+    """R of a QR factorisation."""
+    if matrix.size == 0:
+        return matrix[: matrix.shape[1]]
+    packed = lapack.dgeqrf(matrix, lwork=64 * matrix.shape[1])[0]
+    return np.triu(packed[: matrix.shape[1]])
+
+
+def unit_columns(matrix: Array) -> Array:
+    lengths = np.linalg.norm(matrix, axis=0)
+    return matrix / np.where(lengths > 0, lengths, 1)
+
+
+def _well_conditioned(R: Array) -> bool:
+    if not (R.size and np.isfinite(R).all()):
+        return False
+    values = np.linalg.svd(unit_columns(R), compute_uv=False)
+    return values[-1] * _GRAM_CONDITION > values[0]
+
+
+@np.errstate(all="ignore")
+def _by_gram(batch: Batch) -> Array | None:
+    """The factor by a Cholesky of XᵀX, at a third of QR's cost, or None if that would lose digits.
+
+    A thin sample of the rows predicts the condition. Its fit is taken out of y first, so that
+    the residual sum of squares is not a small difference of large numbers.
+    """
+    rows, K = batch.X.shape
+    sample = batch.take(slice(None, None, rows // (2 * K + 256)))
+    pilot = triangular(np.column_stack(sample.whitened()))
+    if not _well_conditioned(pilot[:K, :K]):
+        return None
+    rough = lapack.dtrtrs(pilot[:K, :K], pilot[:K, K])[0]
+    gram = np.zeros((K + 1, K + 1))
+    for block in batch.blocks(_BLOCK):
+        X, y = block.whitened()
+        gram[:K, :K] += X.T @ X
+        rest = y - X @ rough
+        gram[:K, K] += rest @ X
+        gram[K, K] += rest @ rest
+    root, failed = lapack.dpotrf(gram)
+    if failed or not _well_conditioned(root):
+        return None
+    root[:, K] += root[:, :K] @ rough
+    return root
+
+
+def _by_reflections(batch: Batch) -> Array:
+    """Householder QR over blocks that fit the cache."""
+    width = batch.X.shape[1] + 1
+    root = np.zeros((width, width), order="F")
+    for block in batch.blocks(_BLOCK):
+        joined = np.empty((len(block.y), width), order="F")
+        joined[:, :-1], joined[:, -1] = block.whitened()
+        panel = min(width, 4 if width < 64 else 16)
+        root = lapack.dtpqrt(0, panel, root, joined, overwrite_a=True, overwrite_b=True)[0]
+    return root

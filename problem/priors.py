@@ -1,0 +1,189 @@
+"""Priors on the coefficients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+
+from .checks import Array, InputError, cholesky, finite, frozen, listing, one_spread, positive
+from .noise import Flat
+
+
+@dataclass(frozen=True, eq=False)
+class TermPrior:
+    """A prior laid out over a problem's coefficients: w ~ N(mean, Σ₀), or N(mean, σ²Σ₀) if scaled.
+
+    An `sd` of inf is a flat coefficient, and one of 0 is pinned to its mean.
+    `lower` is the Cholesky factor of Σ₀, or None where Σ₀ is diagonal.
+    """
+
+    mean: Array
+    sd: Array
+    lower: Array | None = None
+    scaled: bool = False
+
+    @cached_property
+    def flat(self) -> Any:
+        return np.isinf(self.sd)
+
+    @cached_property
+    def free(self) -> Any:
+        return self.sd > 0
+
+    @cached_property
+    def normal(self) -> Any:
+        return self.free & ~self.flat
+
+    @cached_property
+    def root(self) -> Array:
+        """L with LᵀL = Σ₀⁻¹: one row for each coefficient that has a Gaussian prior."""
+        identity = np.eye(len(self.sd))
+        if self.lower is None:
+            return identity[self.normal] / self.sd[self.normal, None]
+        return solve_triangular(self.lower, identity, lower=True)
+
+    @cached_property
+    def log_det(self) -> float:
+        """log det L."""
+        scales = self.sd[self.normal] if self.lower is None else self.lower.diagonal()
+        return -float(np.log(scales).sum())
+
+    def distance(self, w: Array) -> Array:
+        """(w − μ₀)ᵀ Σ₀⁻¹ (w − μ₀) for each row of `w`."""
+        return (((w - self.mean) @ self.root.T) ** 2).sum(axis=-1)
+
+    def logpdf(self, w: Array, sigma: Array) -> Array:
+        scale = sigma if self.scaled else np.ones_like(sigma)
+        constant = self.log_det - len(self.root) * np.log(np.sqrt(2 * np.pi) * scale)
+        return constant - self.distance(w) / (2 * scale**2)
+
+    def with_sd(self, sd: Array) -> "TermPrior":
+        """The same means and correlations with other sds."""
+        if self.lower is None or np.isinf(sd).all():
+            return replace(self, sd=sd, lower=None)
+        return replace(self, sd=sd, lower=self.lower * (sd / self.sd)[:, None])
+
+    def describe(self, term: int) -> str:
+        """One coefficient's marginal prior, in words."""
+        if self.flat[term]:
+            return "flat"
+        if not self.free[term]:
+            return "pruned"
+        unit = "·σ" if self.scaled else ""
+        return f"Normal({self.mean[term]:.6g}, sd={self.sd[term]:.6g}{unit})"
+
+    def __repr__(self) -> str:
+        spread = {"sd": self.sd} if self.lower is None else {"cov": self.lower @ self.lower.T}
+        return repr_normal(self.mean, *spread.popitem(), self.scaled)
+
+
+def repr_normal(mean: Any, kind: str, spread: Any, scaled: bool) -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{name!r}: {text(v)}" for name, v in value.items()) + "}"
+        return f"[{', '.join(map(text, value))}]" if np.ndim(value) else f"{value:.12g}"
+
+    return f"Normal({text(mean)}, {kind}={text(spread)}{', scaled=True' if scaled else ''})"
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Normal:
+    """The Gaussian prior of equation (2), w ~ N(μ₀, Σ₀).
+
+    `mean` is μ₀. Name the spread as one of `sd`, `variance`, `cov` (Σ₀) or `precision` (Σ₀⁻¹).
+    A scalar serves every coefficient, and a mapping gives values by the terms' names.
+    `sd=inf` leaves a coefficient flat. With `scaled=True` the covariance is σ²Σ₀.
+    """
+
+    mean: Any
+    kind: str
+    spread: Any
+    scaled: bool
+
+    def __init__(
+        self,
+        mean: Any = 0,
+        *unnamed: Any,
+        sd: Any = None,
+        variance: Any = None,
+        cov: Any = None,
+        precision: Any = None,
+        scaled: bool = False,
+    ) -> None:
+        kind, spread = one_spread("Normal", sd=sd, variance=variance, cov=cov, precision=precision)
+        if unnamed:
+            raise InputError(f"Normal got its spread twice, unnamed and as {kind}=; keep {kind}=")
+        if not isinstance(scaled, bool | np.bool_):
+            raise InputError(f"scaled must be True or False, not {scaled!r}")
+        if kind == "cov" or (kind == "precision" and np.ndim(np.array(spread, object)) == 2):
+            cholesky(spread, kind)
+            spread = frozen(np.array(spread, dtype=float))
+        else:
+            spread = _each(spread, kind, lambda v, n: positive(v, n, allow_inf=kind != "precision"))
+        mean = _each(mean, "mean", finite)
+        self.__dict__.update(mean=mean, kind=kind, spread=spread, scaled=bool(scaled))
+
+    def over(self, names: tuple[str, ...]) -> TermPrior:
+        """This prior laid out over the coefficients `names`."""
+        mean = _by_term(self.mean, "mean", names, default=0.0)
+        if isinstance(self.spread, Mapping) or self.spread.ndim < 2:
+            power = {"sd": 1, "variance": 0.5, "precision": -0.5}[self.kind]
+            sd = _by_term(self.spread, self.kind, names) ** power
+            return TermPrior(mean, sd, None, self.scaled)
+        _by_term(self.spread.diagonal(), f"{self.kind} (by its rows)", names)
+        lower = cholesky(self.spread, self.kind)
+        if self.kind == "precision":
+            lower = np.linalg.cholesky(cho_solve((lower, True), np.eye(len(names))))
+        sd = np.linalg.norm(lower, axis=1)
+        return TermPrior(mean, sd, lower if np.tril(lower, -1).any() else None, self.scaled)
+
+    def __repr__(self) -> str:
+        return repr_normal(self.mean, self.kind, self.spread, self.scaled)
+
+
+type Prior = Normal | Flat | TermPrior
+
+
+def lay_out(prior: Prior, names: tuple[str, ...]) -> TermPrior:
+    if isinstance(prior, Normal):
+        return prior.over(names)
+    if isinstance(prior, Flat):
+        return TermPrior(np.zeros(len(names)), np.full(len(names), np.inf))
+    if isinstance(prior, TermPrior):
+        _by_term(prior.sd, "sd", names)
+        return prior
+    raise InputError(f"prior must be Normal(...) or Flat(), not {prior!r}")
+
+
+def _each(value: Any, name: str, check: Any) -> Any:
+    """A checked private copy of a scalar, a list, or a mapping from terms to scalars."""
+    if isinstance(value, Mapping):
+        if any(np.ndim(np.array(v, object)) for v in value.values()):
+            raise InputError(f"{name} must give one number for each term that it names")
+        return {str(term): float(check(v, f"{name}[{term!r}]")) for term, v in value.items()}
+    array = check(value, name)
+    if array.ndim > 1:
+        raise InputError(f"{name} must be a number or a list; a covariance matrix goes in cov=")
+    return frozen(array.copy())
+
+
+def _by_term(value: Any, name: str, names: tuple[str, ...], default: float | None = None) -> Array:
+    terms = f"the terms are, in order: {listing(names, 40)}"
+    if not isinstance(value, Mapping):
+        if value.ndim and len(value) != len(names):
+            raise InputError(
+                f"the prior's {name} has {len(value)} entries for {len(names)} "
+                f"coefficients; {terms}"
+            )
+        return np.full(len(names), value)
+    # The name of a category or a spline stands for all of its columns.
+    stems = [term.partition("[")[0] if ":" not in term else term for term in names]
+    if unknown := [key for key in value if key not in names and key not in stems]:
+        raise InputError(f"the prior's {name} names {listing(unknown)}, but {terms}")
+    found = [value.get(t, value.get(stem, default)) for t, stem in zip(names, stems, strict=True)]
+    if missing := [term for term, v in zip(names, found, strict=True) if v is None]:
+        raise InputError(f"the prior's {name} leaves out {listing(missing)}; {terms}")
+    return np.array(found, dtype=float)

@@ -1,0 +1,114 @@
+"""A problem's rows, wherever they live: in memory, in a file or on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .checks import Array, InputError, finite, frozen, numbers, positive
+
+SMALL = 1_000_000
+"""Arrays with up to this many entries are copied; larger ones are only viewed."""
+
+
+class Rows(Protocol):
+    def map[T](self, job: Callable[["Batch"], T]) -> Iterable[T]:
+        """Run `job` on each batch where that batch lives, and give the results in row order."""
+        ...
+
+
+class Batch(NamedTuple):
+    """Rows in memory. Row n has noise variance σ²/weights[n]."""
+
+    X: Array
+    y: Array
+    weights: Array | None = None
+
+    def map[T](self, job: Callable[["Batch"], T]) -> Iterable[T]:
+        return (job(self),)
+
+    def take(self, index: Any) -> "Batch":
+        weights = None if self.weights is None else self.weights[index]
+        return Batch(self.X[index], self.y[index], weights)
+
+    def blocks(self, size: int) -> Iterator["Batch"]:
+        return (self.take(slice(start, start + size)) for start in range(0, len(self.y), size))
+
+    def whitened(self) -> tuple[Array, Array]:
+        """X and y scaled so that every row has noise variance σ²."""
+        if self.weights is None:
+            return self.X, self.y
+        root = np.sqrt(self.weights)
+        return self.X * root[:, None], self.y * root
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Several sources of rows, one after another."""
+
+    links: tuple[Rows, ...]
+
+    def map[T](self, job: Callable[[Batch], T]) -> Iterable[T]:
+        return (result for link in self.links for result in link.map(job))
+
+
+def stack(batches: Iterable[Batch]) -> Batch:
+    parts = list(batches)
+    if len(parts) == 1:
+        return parts[0]
+    weighted = any(part.weights is not None for part in parts)
+    return Batch(
+        frozen(np.concatenate([part.X for part in parts])),
+        frozen(np.concatenate([part.y for part in parts])),
+        frozen(np.concatenate([part.row_weights for part in parts])) if weighted else None,
+    )
+
+
+def extend(rows: Rows, more: Batch) -> Rows:
+    """`rows` followed by `more`. Small batches join, so that updating stays cheap."""
+    *earlier, last = rows.links if isinstance(rows, Chain) else (rows,)
+    small = isinstance(last, Batch) and last.X.size + len(last.y) < SMALL // 10
+    links = (*earlier, stack([last, more])) if small else (*earlier, last, more)
+    return links[0] if len(links) == 1 else Chain(links)
+
+
+def design_matrix(X: Any, name: str) -> Array:
+    X = numbers(X, name)
+    if X.ndim != 2:
+        raise InputError(
+            f"{name} must be a matrix with a row for each point and a column for each "
+            f"coefficient, but its shape is {X.shape}; for one column pass x[:, None]"
+        )
+    return X
+
+
+def column(values: Any, name: str, rows: int) -> Array:
+    """One number a row. Shape (N, 1) means the same as (N,)."""
+    array = np.atleast_1d(numbers(values, name))
+    if array.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"{name} must have one entry for each of {rows} rows, not {array.shape}")
+    return array.reshape(rows)
+
+
+def row_weights(weights: Any, rows: int) -> Array | None:
+    if weights is None:
+        return None
+    weights = positive(weights, "weights")
+    return np.full(rows, weights) if weights.ndim == 0 else column(weights, "weights", rows)
+
+
+def as_batch(X: Any, y: Any, weights: Any = None) -> Batch:
+    """Users' arrays with their shapes checked. Reducing them finds any NaN in X."""
+    X = design_matrix(X, "X")
+    y = finite(column(y, "y", len(X)), "y")
+    weights = row_weights(weights, len(X))
+
+    def keep(array: Array) -> Array:
+        return frozen(array.copy() if X.size <= SMALL else array)
+
+    return Batch(keep(X), keep(y), None if weights is None else keep(weights))
