@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .checks import Array, InputError, finite, listing, numbers
+from .distributed import Blocks, is_dask
 from .factor import Factor
 from .noise import Flat, Jeffreys, Known, Noise, NoisePrior
 from .priors import Prior, TermPrior, lay_out
@@ -47,8 +48,8 @@ class Regression:
         weights: Any = None,
         names: Sequence[str] | None = None,
     ) -> None:
-        source = as_batch(X, y, weights)
-        factor = Factor.of(source)
+        source = Blocks.of(X, y, weights) if is_dask(X) else as_batch(X, y, weights)
+        factor = Factor.merged(source.map(Factor.of))
         names = _names(getattr(X, "columns", None) if names is None else names, factor.R.shape[1])
         self._fill(names=names, prior=prior, noise=noise, factor=factor, source=source)
 
