@@ -1,6 +1,7 @@
 """What is asked: the data, the prior and the noise."""
 
 from .checks import InputError
+from .choice import Choice
 from .noise import (
     Exponential,
     Flat,
@@ -15,6 +16,7 @@ from .priors import Normal
 from .regression import Regression
 
 __all__ = [
+    "Choice",
     "Exponential",
     "Flat",
     "HalfCauchy",

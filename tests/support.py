@@ -1,13 +1,64 @@
 """Paths and problems that several test files share."""
 
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from conjugacy import problem as P
+from conjugacy.problem.spelling import parse_noise, parse_prior
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 REFERENCE = ROOT.parent / "shared" / "reference"
+CASES = json.loads((DATA / "cases.json").read_text())
 
 needs_reference = pytest.mark.skipif(
     not REFERENCE.is_dir(), reason="the outside data in ../shared/reference is absent"
 )
+
+NOISES = [
+    P.Known(sd=0.7),
+    P.InverseGamma(shape=3, scale=2),
+    P.HalfNormal(1.5),
+    P.HalfCauchy(2.5),
+    P.HalfStudentT(4, 2),
+    P.Exponential(rate=2),
+    P.Flat(),
+    P.Jeffreys(),
+]
+PRIORS = {
+    "flat": P.Flat(),
+    "diagonal": P.Normal([1, 0, -1], sd=[3, 1, 0.5]),
+    "partly-flat": P.Normal(0, sd=[np.inf, 1, 2]),
+    "full": P.Normal([0, 1, 0], cov=[[4, 1, 0], [1, 2, -0.5], [0, -0.5, 1]]),
+    "scaled": P.Normal(0, variance=[4, 2, 1], scaled=True),
+}
+
+
+def simulated(rows=20, columns=3, seed=0, **assumptions):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.ones(rows), 1 + rng.normal(size=(rows, columns - 1))]
+    y = X @ rng.normal(size=columns) + 0.7 * rng.normal(size=rows)
+    return P.Regression(X, y, **assumptions)
+
+
+def q2(**changes):
+    case = next(case for case in CASES if case["name"] == "q2-group1-rows30")
+    return from_case(case).assuming(**changes)
+
+
+def from_case(case):
+    prior, noise = parse_prior(case["prior"]), parse_noise(case["noise"])
+    return P.Regression(case["X"], case["y"], prior=prior, noise=noise, weights=case.get("weights"))
+
+
+def nist(name):
+    """X, y and the certified values of one NIST set."""
+    facts = json.loads((REFERENCE / "nist" / "certified.json").read_text())[name]
+    table = np.genfromtxt(REFERENCE / "nist" / f"{name}.csv", delimiter=",", skip_header=1)
+    y, x = table[:, 0], table[:, 1:]
+    if facts["degree"] is None:
+        return np.c_[np.ones(len(y)), x], y, facts
+    return x ** np.arange(0 if facts["intercept"] else 1, facts["degree"] + 1), y, facts

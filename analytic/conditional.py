@@ -1,0 +1,202 @@
+"""The coefficients given σ: equations (4) and (5) for every σ at once, from one factorisation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..problem import Known, Regression
+from ..problem.checks import EPS, Array
+from .propriety import require_identified
+from .refine import needs_refining, refine
+
+LOG_2PI = float(np.log(2 * np.pi))
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    """p(w | σ, y) in a basis where it is diagonal: w = origin + basis·u, with independent u.
+
+    Each u has precision c²/σ² + s²/σ₀², the data's share and the prior's, with c² + s² = 1.
+    `clash` is how far data and prior disagree along each direction, and `rest` the squared
+    residual that no direction can take up. `origin` is the mean at σ = σ₀. Where the mean is
+    the same for every σ (known noise, a flat or a scaled prior) the form is `rigid`: s = 0.
+    """
+
+    origin: Array
+    basis: Array
+    whitener: Array
+    sigma0: float
+    c: Array
+    s: Array
+    clash: Array
+    rest: float
+    rigid: bool
+    log_volume: float
+    log_constant: float
+    terms: int
+
+    def variance(self, sigma: Array) -> Array:
+        """Var(u | σ), equation (4), with a row for each σ."""
+        return 1 / ((self.c / sigma[..., None]) ** 2 + (self.s / self.sigma0) ** 2)
+
+    def shift(self, sigma: Array) -> Array:
+        """E(u | σ), equation (5), with a row for each σ."""
+        change = sigma[..., None] ** -2 - self.sigma0**-2
+        return self.c * self.s * self.clash * change * self.variance(sigma)
+
+    def log_marginal(self, sigma: Array) -> Array:
+        """log p(y | σ), with the coefficients integrated out."""
+        total = self.log_constant - self.terms * np.log(sigma) - self.rest / (2 * sigma**2)
+        if self.rigid:
+            return total + len(self.c) * np.log(sigma)
+        spread = (sigma[..., None] * self.s) ** 2 + (self.sigma0 * self.c) ** 2
+        return total + (np.log(self.variance(sigma)) - self.clash**2 / spread).sum(axis=-1) / 2
+
+    def whiten(self, w: Array, sigma: Array) -> Array:
+        """Draws of w mapped, each given its own σ, to what must be N(0, I)."""
+        u = (w - self.origin) @ self.whitener.T
+        return (u - self.shift(sigma)) / np.sqrt(self.variance(sigma))
+
+    def logpdf(self, w: Array, sigma: Array) -> Array:
+        """log p(w | σ, y)."""
+        terms = self.whiten(w, sigma) ** 2 + np.log(self.variance(sigma)) + LOG_2PI
+        return -terms.sum(axis=-1) / 2 - self.log_volume
+
+    def draw(self, sigma: Array, rng: np.random.Generator) -> Array:
+        """One draw of u for each σ."""
+        noise = rng.standard_normal((*sigma.shape, len(self.c)))
+        return self.shift(sigma) + np.sqrt(self.variance(sigma)) * noise
+
+    @cached_property
+    def knees(self) -> Array:
+        """The values of σ near which p(y | σ) can turn. Beyond them it follows power laws."""
+        shared = (self.c > EPS) & (self.s > EPS)
+        s = self.s[shared]
+        own = [self.sigma0, np.sqrt(self.rest)]
+        knees = np.r_[own, self.sigma0 * self.c[shared] / s, np.abs(self.clash[shared]) / s]
+        return knees[knees > 0]
+
+
+def is_rigid(problem: Regression) -> bool:
+    prior = problem.term_prior
+    return isinstance(problem.noise, Known) or prior.scaled or len(prior.root) == 0
+
+
+def condition(problem: Regression, sigma0: float) -> Conditional:
+    """Solve the data's factor stacked on the prior's root precision, by QR, around σ = σ₀."""
+    prior, factor = problem.term_prior, problem.factor
+    pull = prior.root if prior.scaled else sigma0 * prior.root
+    stacked = np.concatenate([factor.R, pull])
+    qr = _factorise(stacked, problem)
+
+    def residual(w: Array) -> Array:
+        return np.concatenate([factor.z - factor.R @ w, pull @ (prior.mean - w)])
+
+    w = prior.mean
+    for _ in range(2):  # the second pass removes what a distant prior mean cost the first
+        w = w + qr.basis @ (residual(w) @ qr.Q)
+    left = residual(w)
+    left = left - qr.Q @ (left @ qr.Q)
+    size = float(np.sqrt(factor.z @ factor.z) + np.sqrt((factor.R**2).sum(axis=0)) @ np.abs(w))
+    misfit = float(left @ left) if len(stacked) > qr.Q.shape[1] else 0.0
+    if needs_refining(problem, w, qr.basis, size, misfit):
+        w, misfit = refine(problem, w, qr.basis, pull)
+
+    K = qr.Q.shape[1]
+    form = Conditional(
+        origin=w,
+        basis=qr.basis,
+        whitener=qr.whitener,
+        sigma0=sigma0,
+        c=np.ones(K),
+        s=np.zeros(K),
+        clash=np.zeros(K),
+        rest=misfit if misfit > (2 * EPS * size) ** 2 else 0.0,
+        rigid=True,
+        log_volume=qr.log_volume,
+        log_constant=(factor.log_weights + (K - factor.rows - len(pull)) * LOG_2PI) / 2
+        + prior.log_det
+        + qr.log_volume,
+        terms=factor.rows + (len(pull) if prior.scaled else 0),
+    )
+    return form if is_rigid(problem) else _separate(form, problem, qr.Q, left, misfit)
+
+
+class _QR(NamedTuple):
+    """stacked = Q·whitener, and stacked·basis = Q. `log_volume` is log |det basis|."""
+
+    Q: Array
+    basis: Array
+    whitener: Array
+    log_volume: float
+
+
+def _factorise(stacked: Array, problem: Regression) -> _QR:
+    """QR with sorted rows and pivoted columns, which is accurate however far their scales differ."""
+    free = problem.term_prior.free.nonzero()[0]
+    K = len(free)
+    basis, whitener = np.zeros((len(problem.names), K)), np.zeros((K, len(problem.names)))
+    if K == 0:
+        return _QR(stacked[:, :0], basis, whitener, 0.0)
+    unit = stacked[:, free]
+    lengths = np.sqrt((unit * unit).sum(axis=0))
+    if problem.rows < K or not lengths.all():
+        require_identified(problem, 0.0)
+    unit = unit / lengths
+    order = (-np.abs(unit).max(axis=1)).argsort(kind="stable")
+    packed, pivots, tau, _, _ = lapack.dgeqp3(unit[order], lwork=66 * (K + 1))
+    T = np.triu(packed[:K])
+    solved, singular = lapack.dtrtrs(T, np.eye(K))
+    amplification = np.inf if singular else np.abs(solved).max()
+    if not amplification < 1e10:
+        require_identified(problem, amplification)
+    Q = np.empty_like(unit)
+    Q[order] = lapack.dorgqr(packed, tau, lwork=64 * K)[0]
+    columns, lengths = free[pivots - 1], lengths[pivots - 1]
+    basis[columns], whitener[:, columns] = solved / lengths[:, None], T * lengths
+    return _QR(Q, basis, whitener, -float(np.log(np.abs(T.diagonal()) * lengths).sum()))
+
+
+def _separate(
+    form: Conditional, problem: Regression, Q: Array, left: Array, misfit: float
+) -> Conditional:
+    """Rotate the basis so that data and prior are both diagonal: a cosine-sine decomposition.
+
+    An SVD finds small singular values accurately but not those near one. So the data's block of
+    Q resolves the directions that the prior leads, and the prior's block resolves the others.
+    """
+    top, K = len(problem.factor.root), Q.shape[1]
+
+    def decompose(block: Array, residual: Array) -> tuple[Array, Array, Array, Array]:
+        U, values, Vt = np.linalg.svd(block)
+        along, padding = residual @ U, np.zeros(len(Vt) - len(values))
+        return np.r_[values, padding], np.r_[along[: len(values)], padding], Vt.T, along[K:]
+
+    c, along_data, V, unexplained = decompose(Q[:top], left[:top])
+    led = int((c > np.sqrt(0.5)).sum())
+    s_led, along_prior, turn, _ = decompose(Q[top:] @ V[:, :led], left[top:])
+    V[:, :led] = V[:, :led] @ turn
+    flat = slice(led - int(problem.term_prior.flat.sum()), led)
+    s_led[flat] = along_prior[flat] = 0
+    c[problem.rows :] = along_data[problem.rows :] = 0
+    c[:led] = np.sqrt(1 - s_led**2)
+    s = np.r_[s_led, np.sqrt(1 - c[led:] ** 2)]
+    clash = np.r_[-along_prior / c[:led], along_data[led:] / s[led:]]
+    basis = form.basis @ V
+    basis[problem.term_prior.normal, flat] = 0  # rounding must not lend them an infinite variance
+    rest = float(unexplained @ unexplained)
+    if clash @ clash < rest:  # then the misfit, which may have been refined, is the better source
+        rest = misfit - float(clash @ clash)
+    return replace(
+        form,
+        basis=basis,
+        whitener=V.T @ form.whitener,
+        c=c,
+        s=s,
+        clash=clash,
+        rest=rest if problem.factor.least_squares[1] else 0.0,
+        rigid=False,
+    )

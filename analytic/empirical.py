@@ -1,0 +1,69 @@
+"""Empirical Bayes: the zero-mean prior, and the noise, that maximise the evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..problem import InputError, Known, Regression
+from ..problem.checks import Array
+from ..problem.factor import COLLINEAR
+from ..problem.priors import TermPrior
+from .ard import LARGEST_RATIO, relevances
+from .exact import Posterior, posterior
+
+
+def empirical_bayes(problem: Regression, ard: bool = False) -> Posterior:
+    """The posterior under the prior N(0, diag(c²)) that maximises the evidence.
+
+    There is one shared c², or with `ard` one for each coefficient; a pruned one is exactly 0.
+    The noise is learned too, as a point, unless it is `Known`. The problem's own priors play no
+    part. The result's `problem` holds what was learned: `term_prior.sd` and `noise`.
+    """
+    noise, factor = problem.noise, problem.factor
+    known = noise.variance if isinstance(noise, Known) else None
+    if known is None and (problem.rows < 2 or not factor.z.any()):
+        raise InputError("the noise cannot be learned from so little; give it as Known(sd=...)")
+    search = relevances if ard else _shared_ratio
+    ratios, variance = search(factor.R, factor.z, problem.rows, known)
+    remarks = ()
+    if known is None:
+        noise = Known(variance=variance)
+        if (ratios * (factor.R**2).sum(axis=0)).sum() > LARGEST_RATIO / 100:
+            remarks = (
+                "The evidence is highest with next to no noise, as the columns can fit every "
+                "row. The search stopped near that limit; Known(sd=...) gives a sounder answer.",
+            )
+    prior = TermPrior(np.zeros(len(ratios)), np.sqrt(ratios * variance))
+    return replace(posterior(problem.assuming(prior=prior, noise=noise)), remarks=remarks)
+
+
+def _shared_ratio(R: Array, z: Array, rows: int, known: float | None) -> tuple[Array, float]:
+    """c²/σ² for every coefficient, and σ². One SVD makes the evidence a function of that ratio."""
+    left, values, _ = np.linalg.svd(R, full_matrices=len(R) > R.shape[1])
+    squares = (z @ left) ** 2
+    floor = COLLINEAR * np.linalg.norm(R, axis=0)
+    d = values[values > floor.min(where=floor > 0, initial=np.inf)] ** 2
+    along, rest = squares[: len(d)], squares[len(d) :].sum()
+
+    def profile(ratio: float) -> tuple[float, float, float]:
+        """The log evidence up to a constant, its slope in the ratio, and σ²."""
+        spread = 1 + ratio * d
+        misfit = rest + (along / spread).sum()
+        variance = known or misfit / rows
+        value = -(np.log(spread).sum() + misfit / variance + rows * np.log(variance)) / 2
+        return value, (d / spread * (along / spread / variance - 1)).sum() / 2, variance
+
+    candidates = [0.0]
+    if len(d):
+        top = LARGEST_RATIO if known is None and rest < squares.sum() / LARGEST_RATIO else 1e34
+        grid = np.r_[0, np.exp(np.arange(np.log(1e-8 / d[0]), np.log(top / d[-1]), 0.5))]
+        rising = np.array([profile(ratio)[1] > 0 for ratio in grid])
+        candidates += [grid[-1]] if rising[-1] else []
+        for index in np.flatnonzero(rising[:-1] & ~rising[1:]):
+            low, high = grid[index : index + 2]
+            for _ in range(52):
+                middle = (low + high) / 2
+                low, high = (middle, high) if profile(middle)[1] > 0 else (low, middle)
+            candidates.append(low)
+    best = max(candidates, key=lambda ratio: profile(ratio)[0])
+    return np.full(R.shape[1], best), profile(best)[2]

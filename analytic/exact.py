@@ -1,0 +1,145 @@
+"""The exact posterior of a regression, and what follows from it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..problem import Flat, InputError, InverseGamma, Jeffreys, Known, Regression
+from ..problem.checks import Array, listing
+from ..problem.noise import NoisePrior
+from .conditional import Conditional, condition, is_rigid
+from .distribution import Distribution
+from .laws import InverseGammaLaw, Law, Point
+from .marginals import Marginals, tail_of
+from .propriety import decay_rates
+from .quadrature import Quadrature
+from .text import describe
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Distribution):
+    """p(w, σ | y) for `problem`."""
+
+    problem: Regression
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def why_no_evidence(self) -> str | None:
+        """The reason that `log_evidence` is None, if it is."""
+        flat, noise = np.array(self.names)[self.problem.term_prior.flat], self.problem.noise
+        if len(flat):
+            return f"the flat prior on {listing(flat, 4)} is improper"
+        if isinstance(noise, NoisePrior) and not noise.proper:
+            return f"the noise prior {noise} is improper"
+        return None
+
+    @property
+    def log_evidence(self) -> float | None:
+        """log p(y) with every constant; None under an improper prior."""
+        return None if self.why_no_evidence else self.law.log_evidence
+
+    @property
+    def noise_sd(self) -> float:
+        """E(σ | y); inf if it does not exist."""
+        return self.law.moment(1)
+
+    @property
+    def noise_variance(self) -> float:
+        """E(σ² | y); inf if it does not exist."""
+        return self.law.moment(2)
+
+    @property
+    def noise_spread(self) -> float:
+        """The posterior sd of σ; inf if it does not exist."""
+        if self.noise_is_known or self.noise_variance == math.inf:
+            return 0.0 if self.noise_is_known else math.inf
+        return math.sqrt(max(self.noise_variance - self.noise_sd**2, 0))
+
+    def noise_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The central interval of σ."""
+        lower, upper = self.law.quantile(special.ndtri(tail_of(level)) * np.array([1, -1]))
+        return float(lower), float(upper)
+
+    def noise_logpdf(self, sigma: Any) -> Array:
+        """log p(σ | y)."""
+        noise, sigma = self.problem.noise, np.asarray(sigma, dtype=float)
+        if isinstance(noise, Known):
+            raise InputError("the noise is known, so σ has no density")
+        return self.form.log_marginal(sigma) + noise.logpdf(sigma) - self.law.log_evidence
+
+    def _log_noise_density(self, sigma: Array) -> Array:
+        return self.noise_logpdf(sigma)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader should know: rows left out, and moments that do not exist."""
+        notes = self.problem.notes + self.remarks
+        if self.noise_variance == math.inf:
+            which = "mean and variance" if self.noise_sd == math.inf else "variance"
+            notes += (
+                f"With so few rows the tails are too heavy for σ, the predictions and any flat "
+                f"or scaled coefficient to have a {which}. Their intervals still hold.",
+            )
+        return notes
+
+    def predict(self, X_new: Any, weights: Any = None) -> Marginals:
+        """The predictive of equations (6) to (8) at each new point, noise included.
+
+        `X_new` is rows of the design or, if the problem has a formula, a table of raw columns.
+        A new point's noise variance is σ²/weight. `.line` leaves the noise out.
+        """
+        X, weights = self.problem.inputs(X_new, weights)
+        form = self.form
+        return Marginals(X @ form.origin, X @ form.basis, 1 / weights, form, self.law)
+
+    def update(self, X: Any, y: Any = None, weights: Any = None) -> "Posterior":
+        """The posterior after more rows: arrays, or a table if the problem has a formula."""
+        return posterior(self.problem.with_rows(X, y, weights))
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+
+def posterior(problem: Regression) -> Posterior:
+    """The exact posterior: in closed form where there is one, else by quadrature over σ."""
+    if not isinstance(problem, Regression):
+        raise InputError(f"problem must be a Regression, not {type(problem).__name__}")
+    noise = problem.noise
+    if isinstance(noise, Known):
+        form = condition(problem, noise.sd)
+        law = Point(noise.sd, noise.variance, float(form.log_marginal(np.array(noise.sd))))
+    elif is_rigid(problem):
+        form = condition(problem, 1.0)
+        law = _noise_law(problem, noise, form)
+    else:
+        form = condition(problem, _rough_sigma(problem, noise))
+        law = _noise_law(problem, noise, form)
+        mode = float(law.nodes[law.weights.argmax()])
+        if not 0.03 < mode / form.sigma0 < 30:  # the form is most accurate near its σ₀
+            form = condition(problem, mode)
+            law = _noise_law(problem, noise, form)
+    return Posterior(problem.names, form, law, problem)
+
+
+def _rough_sigma(problem: Regression, noise: NoisePrior) -> float:
+    rank, rss = problem.factor.least_squares
+    if rss:
+        return math.sqrt(rss / max(problem.rows - rank, 1))
+    return noise.typical or float(np.linalg.norm(problem.factor.z)) or 1.0
+
+
+def _noise_law(problem: Regression, noise: NoisePrior, form: Conditional) -> Law:
+    rates = decay_rates(problem, noise, form.rest, form.rigid)
+
+    def log_joint(sigma: Array) -> Array:
+        return form.log_marginal(sigma) + noise.logpdf(sigma)
+
+    if not (form.rigid and isinstance(noise, InverseGamma | Jeffreys | Flat)):
+        return Quadrature(log_joint, np.r_[form.knees, noise.typical or form.sigma0], rates)
+    scale = form.rest / 2 + (noise.scale if isinstance(noise, InverseGamma) else 0)
+    law = InverseGamma(shape=rates[1] / 2, scale=scale)
+    sigma = np.array(law.typical)  # p(y) = p(y, σ) / p(σ | y) at any σ
+    return InverseGammaLaw(law.shape, law.scale, float(log_joint(sigma) - law.logpdf(sigma)))

@@ -1,0 +1,174 @@
+"""Linear functions of the coefficients, one at a time: predictions, and the coefficients' own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..problem import InputError
+from ..problem.checks import Array, finite, frozen, whole_number
+from .conditional import LOG_2PI, Conditional
+from .laws import Law
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Marginals:
+    """The distribution of each entry of centre + loadings·u + noise of variance share·σ².
+
+    A mean that does not exist is NaN, and a variance that does not exist is inf.
+    """
+
+    centre: Array
+    loadings: Array
+    share: Array
+    form: Conditional
+    law: Law
+
+    @property
+    def line(self) -> "Marginals":
+        """The same points without the noise: the distribution of x·w."""
+        return replace(self, share=np.zeros_like(self.share))
+
+    @cached_property
+    def growth(self) -> Array:
+        """The part of the variance given σ that is proportional to σ², as a multiple of σ²."""
+        loose = self.loadings if self.form.rigid else self.loadings[:, self.form.s == 0]
+        return np.einsum("nk,nk->n", loose, loose) + self.share
+
+    @cached_property
+    def steady(self) -> Array:
+        """F such that FFᵀ is the rest of the covariance, which stays bounded as σ grows."""
+        if self.form.rigid:
+            return self.loadings[:, :0]
+        form, nodes, weights = self.form, self.law.nodes, self.law.weights
+        within = np.sqrt(weights @ form.variance(nodes)) * (form.s > 0)
+        shifts = form.shift(nodes)
+        between = np.sqrt(weights)[:, None] * (shifts - weights @ shifts)
+        return self.loadings @ np.linalg.qr(np.vstack([np.diag(within), between]), mode="r").T
+
+    @cached_property
+    def mean(self) -> Array:
+        """Equation (7), averaged over σ."""
+        mean = self.centre
+        if not self.form.rigid:
+            mean = mean + self.loadings @ (self.law.weights @ self.form.shift(self.law.nodes))
+        if self.law.moment(1) == np.inf:
+            mean = np.where(self.growth > 0, np.nan, mean)
+        return frozen(mean)
+
+    @cached_property
+    def variance(self) -> Array:
+        """Equation (8), averaged over σ, plus the variance of (7)."""
+        growing = self.growth * np.where(self.growth > 0, self.law.moment(2), 0)
+        return frozen(growing + np.einsum("nk,nk->n", self.steady, self.steady))
+
+    @property
+    def sd(self) -> Array:
+        return np.sqrt(self.variance)
+
+    def given(self, sigma: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
+        """The Gaussian's mean and sd given σ, with a row for each σ."""
+        if self.form.rigid:
+            return self.centre[rows], sigma[..., None] * np.sqrt(self.growth[rows])
+        loadings = self.loadings[rows].T
+        variance = self.form.variance(sigma) @ loadings**2
+        variance += sigma[..., None] ** 2 * self.share[rows]
+        return self.centre[rows] + self.form.shift(sigma) @ loadings, np.sqrt(variance)
+
+    def standardise(self, values: Array, sigma: Array) -> Array:
+        """Draws mapped, each given its own σ, so that every entry must be N(0, 1)."""
+        mean, sd = self.given(sigma)
+        return (values - mean) / np.where(sd > 0, sd, np.nan)
+
+    def _blocks(self, depth: int) -> Iterator[slice]:
+        size = 1 + 100_000 // depth
+        return (slice(start, start + size) for start in range(0, len(self.centre), size))
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and the upper ends of the central intervals with probability `level`."""
+        tail = tail_of(level)
+        score = float(special.stdtrit(self.law.df, tail))
+        if len(self.law.nodes) == 1:
+            mean, scale = self.given(self.law.nodes)
+            return (mean + score * scale)[0], (mean - score * scale)[0]
+        used = self.law.weights > 1e-13 * tail
+        nodes, weights = self.law.nodes[used], self.law.weights[used]
+        lower, upper = np.empty((2, len(self.centre)))
+        for rows in self._blocks(len(nodes)):
+            mean, sd = self.given(nodes, rows)
+            lower[rows] = _mixture_quantile(mean, sd, weights, score)
+            upper[rows] = -_mixture_quantile(-mean, sd, weights, score)
+        return lower, upper
+
+    def logpdf(self, values: Any) -> Array:
+        """The log density of each entry. The last axis of `values` runs over the points."""
+        values = finite(values, "values")
+        count = len(self.centre)
+        if count == 1 and values.shape[-1:] not in ((), (1,)):
+            return self.logpdf(values[..., None])[..., 0]
+        if values.shape[-1:] not in ((), (1,), (count,)):
+            raise InputError(f"values has shape {values.shape}, but there are {count} points")
+        values = values + np.zeros(count)
+        result = np.empty_like(values)
+        for rows in self._blocks(len(self.law.nodes) * max(values.size // max(count, 1), 1)):
+            mean, scale = self.given(self.law.nodes, rows)
+            square = ((values[..., None, rows] - mean) / scale) ** 2
+            terms = log_student(square, self.law.df) - np.log(scale / self.law.weights[:, None])
+            result[..., rows] = np.logaddexp.reduce(terms, axis=-2)
+        return result
+
+    def sample(self, size: int = 1, seed: Any = None) -> Array:
+        """Joint draws of all the points, with shape (size, points)."""
+        rng = np.random.default_rng(seed)
+        return self.sample_given(draw_sigma(self.law, size, rng), rng)
+
+    def sample_given(self, sigma: Array, rng: np.random.Generator) -> Array:
+        draws = self.centre + self.form.draw(sigma, rng) @ self.loadings.T
+        return draws + sigma[:, None] * np.sqrt(self.share) * rng.standard_normal(draws.shape)
+
+    def __repr__(self) -> str:
+        return f"Marginals(mean={self.mean}, variance={self.variance})"
+
+
+def draw_sigma(law: Law, size: int, rng: np.random.Generator) -> Array:
+    return law.quantile(rng.standard_normal(whole_number(size, "size", 0)))
+
+
+def tail_of(level: float) -> float:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level}")
+    return (1 - level) / 2
+
+
+def log_student(square: Array, df: float, dimension: int = 1) -> Array:
+    """The standard Student-t log density at a squared distance; Gaussian if `df` is inf."""
+    if df == np.inf:
+        return -(square + dimension * LOG_2PI) / 2
+    half = dimension / 2
+    ratio = special.gammaln(half) - special.betaln(df / 2, half) if dimension else 0.0
+    return ratio - half * np.log(df * np.pi) - (df / 2 + half) * np.log1p(square / df)
+
+
+def _mixture_quantile(mean: Array, sd: Array, weights: Array, score: float) -> Array:
+    """The quantile at Φ(score) of each column's Gaussian mixture, by Newton within a bracket."""
+    each = mean + score * sd
+    low, high, x = each.min(axis=0), each.max(axis=0), each[weights.argmax()].copy()
+    mean = np.broadcast_to(mean, sd.shape)
+    todo = np.flatnonzero(low < high)
+    for _ in range(200):
+        if not len(todo):
+            break
+        z = (x[todo] - mean[:, todo]) / sd[:, todo]
+        reached = special.ndtri(weights @ special.ndtr(z))
+        low[todo] = np.where(reached < score, x[todo], low[todo])
+        high[todo] = np.where(reached < score, high[todo], x[todo])
+        with np.errstate(all="ignore"):
+            slope = weights @ (np.exp((reached**2 - z**2) / 2) / sd[:, todo])
+            step = x[todo] + (score - reached) / slope
+        inside = (low[todo] <= step) & (step <= high[todo])
+        x[todo] = np.where(inside, step, (low[todo] + high[todo]) / 2)
+        todo = todo[~(inside & (np.abs(reached - score) < 1e-5))]  # the step squares that error
+    return x

@@ -1,0 +1,39 @@
+"""When the twin samples the reduced likelihood, and the proof that it may."""
+
+from functools import partial
+
+import numpy as np
+
+from ..problem import InputError, Regression
+from ..problem.checks import EPS, Array
+from ..problem.rows import Batch
+
+_PLAIN_ROWS = 200
+
+
+def is_reduced(problem: Regression) -> bool:
+    return problem.source is None or problem.rows > max(_PLAIN_ROWS, len(problem.names) + 1)
+
+
+def confirm(problem: Regression, w: Array) -> None:
+    """Check the factor against the rows at the draws `w`.
+
+    The twin shares the factor with the exact side, so their agreement cannot vouch for it.
+    """
+    if problem.source is None or not is_reduced(problem):
+        return
+    factor = problem.factor
+    direct, reduced = sum(problem.source.map(partial(_rss, w=w))), factor.rss(w)
+    size = np.linalg.norm(factor.z) + np.abs(w) @ np.linalg.norm(factor.R, axis=0)
+    if (np.abs(direct - reduced) > 1e-9 * reduced + 1e3 * EPS * size * np.sqrt(reduced)).any():
+        raise InputError(
+            "the rows no longer match their reduction: were the arrays or the file changed "
+            "after the problem was made? Make it again"
+        )
+
+
+def _rss(batch: Batch, w: Array) -> Array:
+    total = np.zeros(len(w))
+    for block in batch.blocks(16_384):
+        total += (w @ block.X.T - block.y) ** 2 @ block.row_weights
+    return total
