@@ -27,6 +27,11 @@ class Marginals:
     form: Conditional
     law: Law
 
+    def __getitem__(self, index: Any) -> "Marginals":
+        """Some of the entries, by position."""
+        at = np.atleast_1d(np.arange(len(self.centre))[index])
+        return Marginals(self.centre[at], self.loadings[at], self.share[at], self.form, self.law)
+
     @property
     def line(self) -> "Marginals":
         """The same points without the noise: the distribution of x·w."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from arviz_base import from_dict
 from pytensor.graph import vectorize_graph
@@ -13,6 +12,7 @@ from xarray import DataTree
 from ..problem import Choice, InputError, Known, Regression
 from ..problem.checks import Array
 from .nuts import Settings, by_nutpie, by_pymc, pymc_sample
+from .probe import INTERPRETED
 from .reduction import confirm
 from .twin import build, observe
 from .units import rough_units
@@ -61,7 +61,7 @@ def _over_draws(outputs: list[Any], given: dict[Any, Array], seed: int) -> list[
         list(batched.values()),
         vectorize_graph(outputs, batched),
         random_seed=seed + 1,  # a stream apart from the sampler's
-        mode=pytensor.compile.mode.Mode(linker="py", optimizer=None),
+        mode=INTERPRETED,
         on_unused_input="ignore",
     )
     return [np.array(result) for result in function(*given.values())]

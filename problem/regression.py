@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .checks import Array, InputError, finite, listing, numbers
+from .checks import Array, InputError, finite, listing, numbers, whole_number
 from .distributed import Blocks, is_dask
 from .factor import Factor
 from .noise import Flat, Jeffreys, Known, Noise, NoisePrior
@@ -106,6 +106,11 @@ class Regression:
             source=None if self.source is None else extend(self.source, more),
             rows_dropped=self.rows_dropped + dropped,
         )
+
+    def head(self, rows: int) -> "Regression":
+        """The same problem on its first rows alone. With none, its posterior is the prior."""
+        batch = self.data().take(slice(whole_number(rows, "rows", 0)))
+        return self._with(factor=Factor.of(batch), source=batch)
 
     def inputs(self, at: Any, weights: Any = None) -> tuple[Array, Array]:
         """The design rows and the weights of new points: rows of X, or a formula's raw columns."""

@@ -1,0 +1,40 @@
+"""A user's model from FILE.py:NAME. The file is run, as an import would run it."""
+
+import runpy
+import sys
+import traceback
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ..problem import InputError
+from ..problem.checks import listing
+
+
+def load_model(target: str) -> Any:
+    file, _, name = target.rpartition(":")
+    if not name.isidentifier() or not file:
+        raise InputError(f"--model takes FILE.py:NAME, such as model.py:model, not {target!r}")
+    if not Path(file).is_file():
+        raise InputError(f"there is no model file {file}")
+    import pymc as pm
+
+    sys.path.insert(0, str(Path(file).resolve().parent))
+    try:
+        with redirect_stdout(sys.stderr):
+            found = runpy.run_path(file, run_name=Path(file).stem)
+            model = found.get(name)
+            model = model() if callable(model) and not isinstance(model, pm.Model) else model
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        raise InputError(f"{place} failed: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.pop(0)
+    if not isinstance(model, pm.Model):
+        others = listing(key for key, value in found.items() if isinstance(value, pm.Model))
+        raise InputError(
+            f"{name} in {file} is not a pm.Model or a function that returns one; "
+            f"the models at its top level are: {others or 'none'}"
+        )
+    return model

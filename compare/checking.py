@@ -1,0 +1,134 @@
+"""The checks of draws and of models."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..analytic import posterior
+from ..analytic.distribution import Distribution
+from ..problem import InputError, Regression
+from . import naming
+from .density import DensityTest, stored_density
+from .draws import flattened, read
+from .judging import DISAGREE, INCONCLUSIVE, Judgement, judge_density, judge_draws
+from .mistakes import Mistake
+from .naming import Names
+from .report import Report
+from .sampled import Sampled
+
+_POINTS = 24
+
+
+def reference(exact: Any) -> Distribution:
+    if isinstance(exact, Regression):
+        return posterior(exact)
+    if not isinstance(exact, Distribution):
+        raise InputError(
+            "exact must come from analytic.posterior(problem) or analytic.Gaussian(mean, cov), "
+            f"not {type(exact).__name__}"
+        )
+    return exact
+
+
+def check(
+    exact: Distribution,
+    draws: Any,
+    *,
+    coefficients: str | Sequence[str] = "w",
+    sigma: str = "sigma",
+    variance: str | None = None,
+) -> Report:
+    """Are `draws` from `exact`? It never imports PyMC.
+
+    `draws` is an ArviZ DataTree, a mapping of (chain, draw, ...) arrays, or the paths of a netCDF
+    file or of CSV files. `coefficients` is one variable or several in order. `variance` names a
+    σ² variable in place of `sigma`.
+    """
+    return check_draws(reference(exact), draws, Names(coefficients, sigma, variance), twin=False)
+
+
+def check_draws(exact: Distribution, draws: Any, names: Names, *, twin: bool) -> Report:
+    sampled = Sampled(exact, read(draws, exact, names))
+    density = stored_density(exact, sampled.draws, twin=twin)
+    return Report(*judge_draws(sampled, density), exact=exact, sampled=sampled, density=density)
+
+
+def check_model(
+    exact: Distribution,
+    model: Any,
+    *,
+    coefficients: str | Sequence[str] = "w",
+    sigma: str = "sigma",
+    variance: str | None = None,
+) -> Report:
+    """Does the `pm.Model` have `exact` as its posterior? Judged by log density, without sampling.
+
+    The names are those of free variables or of `pm.Deterministic`s, as for `check`.
+    """
+    import pymc as pm
+
+    from ..models.probe import CannotJudge
+
+    exact = reference(exact)
+    if not isinstance(model, pm.Model):
+        raise InputError(f"model must be a pm.Model, not {type(model).__name__}")
+    try:
+        density, missed = _probe(exact, model, Names(coefficients, sigma, variance))
+    except CannotJudge as error:
+        reason = f"The log density cannot be compared: {error}. Sample it and check the draws."
+        return Report(*Judgement(INCONCLUSIVE, reason), exact=exact)
+    if not np.isfinite(density.lp).all():
+        reason = "The model's log density is not finite where the exact posterior has its mass."
+        mistake = Mistake("unexplained", "Look for NaN in its data, or a bound on a variable.")
+        return Report(*Judgement(DISAGREE, reason, mistake), exact=exact)
+    result = judge_density(density)
+    if missed and result.verdict != DISAGREE:
+        reason = (
+            f"The log density matches where the model can go, but it cannot reach {missed} of "
+            f"{2 * _POINTS} draws of the exact posterior. Look for a bound on a variable."
+        )
+        result = Judgement(INCONCLUSIVE, reason)
+    return Report(*result, exact=exact, density=density)
+
+
+def _probe(exact: Distribution, model: Any, names: Names) -> tuple[DensityTest, int]:
+    """The model's density at draws of `exact`, and how many of those it cannot reach."""
+    import pytensor.tensor as pt
+
+    from ..models.probe import CannotJudge, probe, variables
+
+    # Names are resolved on positions in one long vector of all the model's variables.
+    found, positions, count = variables(model), {}, 0
+    for name, (_, axes) in found.items():
+        shape = [len(axis) for axis in axes]
+        positions[name] = flattened(
+            count + np.arange(np.prod(shape, dtype=int)).reshape(shape), axes
+        )
+        count += positions[name].values.size
+    free = exact.sd > 0
+    chosen = naming.coefficients(positions, exact.names, names)[free]
+    if not exact.noise_is_known:
+        chosen = np.r_[chosen, naming.noise(positions, names)]
+    kept = {n: v.values for n, v in positions.items() if np.isin(v.values, chosen).any()}
+    joined = pt.concatenate([found[name][0].ravel() for name in kept])
+    unknowns: Any = joined[np.searchsorted(np.concatenate(list(kept.values())), chosen)]
+
+    # Each σ serves two points, which tells a wrong prior on σ from every other mistake.
+    rng = np.random.default_rng(0)
+    sigma = exact.law.quantile(np.linspace(-2.5, 2.5, _POINTS)).repeat(2)
+    w = exact.marginals.sample_given(sigma, rng)
+    targets, widths = w[:, free], exact.marginals.given(np.median(sigma))[1][..., free].ravel()
+    if not exact.noise_is_known:
+        log_sigma = pt.log(unknowns[-1:]) / (2 if names.variance else 1)
+        unknowns = pt.concatenate([unknowns[:-1], log_sigma])
+        targets, widths = np.c_[targets, np.log(sigma)], np.r_[widths, 1e-3]
+    points, lp, reached, epsilon = probe(model, unknowns, targets, widths)
+    if reached.sum() < _POINTS / 2:
+        raise CannotJudge("the model's variables cannot reach the exact posterior; is one bounded?")
+    w[:, free] = points[:, : free.sum()]
+    if not exact.noise_is_known:
+        sigma, lp = np.exp(points[:, -1]), lp - points[:, -1]
+    rounding = (4 * epsilon, 4 * epsilon)
+    test = DensityTest(exact, w[reached], sigma[reached], lp[reached], False, rounding)
+    return test, int((~reached).sum())

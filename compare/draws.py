@@ -1,0 +1,173 @@
+"""Anyone's draws, in one checked form."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..analytic.distribution import Distribution
+from ..problem import InputError
+from ..problem.checks import Array, numbers
+from . import naming
+from .draw_files import read_csvs, require_equal_lengths
+from .naming import Names, Variable
+
+_LOG_DENSITY = ("lp", "logp", "lp__")
+_DIVERGING = ("diverging", "divergent__")
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Arrays with axes (chain, draw, ...). Where the noise is known, `sigma` repeats its value.
+
+    `y_new` holds predictive draws at the design rows and weights `new`.
+    """
+
+    w: Array
+    sigma: Array
+    lp: Array | None = None
+    diverging: Any = None
+    y_new: Array | None = None
+    new: tuple[Array, Array] | None = None
+
+    @property
+    def divergences(self) -> int | None:
+        return None if self.diverging is None else int(np.count_nonzero(self.diverging))
+
+
+def read(source: Any, exact: Distribution, names: Names) -> Draws:
+    """`source` is a DataTree, a mapping of arrays, an array of the coefficients, or paths."""
+    if isinstance(source, str | os.PathLike):
+        source = [source]
+    if isinstance(source, Sequence) and source and isinstance(source[0], str | os.PathLike):
+        source = _open([Path(path) for path in source])
+    variables, stats = variables_of(source, len(exact.names))
+    w = np.asarray(naming.coefficients(variables, exact.names, names), dtype=float)
+    _require(np.isfinite(w).all(axis=-1), "a coefficient is NaN, infinite or no number")
+    sigma = np.broadcast_to(exact.law.nodes[0], w.shape[:2])
+    if not exact.noise_is_known:
+        sigma = np.asarray(naming.noise(variables, names), dtype=float)
+        _require(np.isfinite(sigma), "the noise is NaN, infinite or no number")
+        _require(sigma > 0, "the noise is not positive (is it log σ?)")
+        sigma = np.sqrt(sigma) if names.variance else sigma
+    _refuse_copies(np.dstack([w, sigma]))
+
+    def stat(spellings: Sequence[str]) -> Any:
+        found = (stats[name].values for name in spellings if name in stats)
+        return next((v[..., 0] for v in found if v.shape == (*w.shape[:2], 1)), None)
+
+    tree = source if hasattr(source, "children") and "posterior" in source.children else None
+    return Draws(w, sigma, stat(_LOG_DENSITY), stat(_DIVERGING), *_predictions(tree, w))
+
+
+def _open(paths: list[Path]) -> Any:
+    try:
+        heads = {path: _head(path) for path in paths}
+        if not any(head.startswith((b"\x89HDF", b"CDF")) for head in heads.values()):
+            return read_csvs(paths)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+    if len(paths) > 1:
+        raise InputError("give one netCDF file of draws, or several CSV files")
+    import xarray as xr
+
+    try:
+        return xr.load_datatree(paths[0], engine="h5netcdf")
+    except (OSError, ValueError, KeyError, RuntimeError):
+        raise InputError(f"cannot read {paths[0]} as netCDF-4; is the file cut off?") from None
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def variables_of(source: Any, count: int) -> tuple[dict[str, Variable], dict[str, Variable]]:
+    """The sampled variables and the sampler's statistics; there are `count` coefficients."""
+    if hasattr(source, "data_vars"):
+        groups = getattr(source, "children", {})
+        variables = _labelled(groups.get("posterior", source))
+        stats = _labelled(groups["sample_stats"]) if "sample_stats" in groups else {}
+    else:
+        if isinstance(source, np.ndarray | Sequence):
+            source = {"w": source}
+        if not hasattr(source, "items"):
+            raise InputError(
+                f"draws must be a DataTree, a mapping of arrays or paths, not {type(source).__name__}"
+            )
+        stats = _plain(dict(source.items()), count)
+        variables = {name: v for name, v in stats.items() if not name.endswith("__")}
+    if not variables:
+        raise InputError("the draws hold no variable with a chain and a draw axis")
+    return variables, stats
+
+
+def _labelled(dataset: Any) -> dict[str, Variable]:
+    variables = {}
+    for name, array in dataset.data_vars.items():
+        if "draw" in array.dims and array.dtype.kind in "biuf":
+            array = array if "chain" in array.dims else array.expand_dims("chain")
+            array = array.transpose("chain", "draw", ...)
+            axes = [array[dim].values for dim in array.dims[2:]]
+            variables[str(name)] = flattened(array.values, axes)
+    return variables
+
+
+def flattened(values: Any, axes: Sequence[Any]) -> Variable:
+    """`values` with its last axes, which have the coordinates `axes`, joined into one."""
+    labels = tuple(", ".join(map(str, point)) for point in product(*axes))
+    leading = values.shape[: values.ndim - len(axes)]
+    return Variable(values.reshape(*leading, len(labels)), labels if axes else ())
+
+
+def _plain(source: Mapping[Any, Any], count: int) -> dict[str, Variable]:
+    if all(isinstance(value, Variable) for value in source.values()):
+        return dict(source)
+    for value in source.values():
+        if isinstance(value, Sequence) and all(hasattr(chain, "__len__") for chain in value):
+            require_equal_lengths(value)
+    arrays = {str(name): numbers(value, f"the draws of {name}") for name, value in source.items()}
+    shapes = [array.shape for array in arrays.values()]
+    lone_vector = len(shapes) == 1 and shapes[0][1:] == (count,)
+    if lone_vector or any(len(shape) == 1 for shape in shapes):  # one chain, without its axis
+        arrays = {name: array[None] for name, array in arrays.items()}
+    if len({a.shape[:2] for a in arrays.values()}) > 1 or min(map(len, shapes)) == 0:
+        found = ", ".join(f"{name} {shape}" for name, shape in zip(arrays, shapes, strict=True))
+        raise InputError(f"every array of draws must start with (chain, draw); found {found}")
+    return {name: flattened(a, [range(n) for n in a.shape[2:]]) for name, a in arrays.items()}
+
+
+def _predictions(tree: Any, w: Array) -> tuple[Any, Any]:
+    """The predictive draws that `models.sample` stores, with the points that they belong to."""
+    try:
+        y_new, points = tree["predictions"]["y_new"].values, tree["predictions_constant_data"]
+        X, weights = points["X_new"].values, points["weights_new"].values
+    except (TypeError, KeyError):
+        return None, None
+    if y_new.shape[:2] != w.shape[:2] or X.shape != (y_new.shape[-1], w.shape[-1]):
+        return None, None
+    _require(np.isfinite(y_new).all(axis=-1), "a prediction is NaN or infinite")
+    return y_new, (X, weights)
+
+
+def _require(sound: Any, fault: str) -> None:
+    if not sound.all():
+        chain, draw = np.argwhere(~sound)[0]
+        raise InputError(
+            f"in {(~sound).sum()} of the draws {fault}, first at draw {draw} of chain {chain}, "
+            "counting from 0; check the variable's name and that the run finished"
+        )
+
+
+def _refuse_copies(values: Array) -> None:
+    seen: dict[bytes, int] = {}
+    for index, chain in enumerate(values):
+        if (chain != chain[:1]).any() and seen.setdefault(chain.tobytes(), index) != index:
+            raise InputError(
+                f"chains {seen[chain.tobytes()]} and {index} are the same chain, counting from 0; "
+                "give each file once, and each chain its own seed"
+            )

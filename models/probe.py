@@ -1,0 +1,120 @@
+"""A user's PyMC model as a log density of the coefficients and σ, however it is parametrised."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.compile.mode import Mode
+from pytensor.gradient import NullTypeGradError, jacobian
+from pytensor.graph import ancestors
+
+from ..problem.checks import Array, listing
+
+INTERPRETED = Mode(linker="py", optimizer=None)
+"""For functions that are called too seldom to repay compiling."""
+
+
+class CannotJudge(Exception):
+    """The model is not a density of the problem's own unknowns."""
+
+
+class Probed(NamedTuple):
+    """The log density `lp` of the unknowns at the `points` reached, and its float type's epsilon."""
+
+    points: Array
+    lp: Array
+    reached: Any
+    epsilon: float
+
+
+def variables(model: pm.Model) -> dict[str, tuple[Any, list[Any]]]:
+    """Each unobserved variable as an expression in the value variables, with its coordinates."""
+    if model.discrete_value_vars or not model.value_vars:
+        raise CannotJudge("the model has discrete variables, or no free ones")
+    named = [*model.free_RVs, *model.deterministics]
+    expressions = [
+        pt.as_tensor(v, allow_xtensor_conversion=True) for v in model.replace_rvs_by_values(named)
+    ]
+    values = _function(model, expressions)(*_start(model))
+    found = {}
+    for variable, expression, value in zip(named, expressions, values, strict=True):
+        dims = model.named_vars_to_dims.get(variable.name) or [None] * value.ndim
+        axes = [model.coords.get(dim) or range(n) for dim, n in zip(dims, value.shape, strict=True)]
+        found[variable.name] = expression, axes
+    return found
+
+
+def _start(model: pm.Model) -> list[Any]:
+    point = pm.initial_point.make_initial_point_fn(model=model, mode=INTERPRETED)(0)  # type: ignore
+    return [point[v.name] for v in model.value_vars]
+
+
+def _function(model: pm.Model, outputs: list[Any]) -> Callable[..., list[Any]]:
+    return pm.compile(model.value_vars, outputs, mode=INTERPRETED, on_unused_input="ignore")
+
+
+@np.errstate(all="ignore")
+def probe(model: pm.Model, unknowns: Any, targets: Array, widths: Array) -> Probed:
+    """The model's density of `unknowns`, a vector expression, near each row of `targets`.
+
+    Newton's method finds the unconstrained point that gives each target, to a small part of
+    `widths`, and the Jacobian of that map carries the density over.
+    """
+    start = _start(model)
+    sizes = [value.size for value in start]
+    used = set(ancestors([unknowns]))
+    if sum(sizes) != targets.shape[1] or not used.issuperset(model.value_vars):
+        free = [rv.name for rv in model.free_RVs]
+        further = [rv.name for rv in model.free_RVs if model.rvs_to_values[rv] not in used]
+        raise CannotJudge(
+            f"the model has further free variables ({listing(further)}) that the problem lacks"
+            if further
+            else f"the model has {sum(sizes)} free numbers, in {listing(free)}, where the "
+            f"problem has {targets.shape[1]} unknowns"
+        )
+    try:
+        blocks: Any = jacobian(unknowns, model.value_vars, vectorize=True)
+    except (NotImplementedError, NullTypeGradError):
+        raise CannotJudge("the coefficients have no gradient in the free variables") from None
+    slope = pt.concatenate([block.reshape((targets.shape[1], -1)) for block in blocks], axis=1)
+    functions = [_function(model, [output]) for output in (unknowns, slope, model.logp())]
+
+    def call(index: int, u: Array) -> Any:
+        parts = zip(np.split(u, np.cumsum(sizes)[:-1]), start, strict=True)
+        return functions[index](*(p.reshape(s.shape).astype(s.dtype) for p, s in parts))[0]
+
+    epsilon = max(float(np.finfo(value.dtype).eps) for value in start)
+    u = np.concatenate([value.ravel() for value in start]).astype(float)
+    points, lp = np.empty_like(targets), np.empty(len(targets))
+    for n, target in enumerate(targets):
+        u, points[n], gradient = _solve(call, u, target, widths)
+        lp[n] = call(2, u) - np.linalg.slogdet(gradient.astype(float))[1]
+    reached = (np.abs(points - targets) <= 1e-3 * widths + 8 * epsilon * np.abs(targets)).all(
+        axis=1
+    )
+    return Probed(points, lp, reached, epsilon)
+
+
+def _solve(call: Callable[[int, Array], Any], u: Array, target: Array, widths: Array) -> Any:
+    """Damped Newton steps from `u`. Returns the last u, its unknowns, and their Jacobian."""
+    point, gradient = call(0, u), call(1, u)
+    for _ in range(60):
+        try:
+            step = np.linalg.solve(gradient, target - point)
+        except np.linalg.LinAlgError:
+            break
+        if (np.abs(point - target) <= 1e-13 * (widths + np.abs(target))).all():
+            break
+        # A step is good if the next one, with the same Jacobian, would be shorter.
+        for shrink in 0.5 ** np.arange(0, 64, 2):
+            trial = call(0, u + shrink * step)
+            onward = np.linalg.solve(gradient, target - trial)
+            if np.linalg.norm(onward) < np.linalg.norm(step):
+                break
+        else:
+            break
+        u, point = u + shrink * step, trial
+        gradient = call(1, u)
+    return u, point, gradient
