@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 
 from ..checks import Array, InputError
 
+MAX_LEVELS = 4_000
+
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL")
 
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"(?ai)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)")
 _QUANTITY = re.compile(
     r"""[-+−<>≤≥~≈$€£¥(\s]* [.,]?\d [\d.,'’\s]* ([ed][-+]?\d+)? (\s*[%‰$€£¥)°].?|\s\S{1,4})?
       | [-+]?\d+[.,]\d+ \s*\S+                     # a decimal with its unit
@@ -41,6 +44,14 @@ class Text(NamedTuple):
 
     def take(self, rows: Any) -> "Text":
         return self._replace(codes=self.codes[rows])
+
+    def compact(self) -> "Text":
+        """Without the values that no row has."""
+        used = np.bincount(self.codes, minlength=len(self.values)) > 0
+        if used.all():
+            return self
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
+        return self._replace(codes=codes, values=list(compress(self.values, used)))
 
 
 type Column = Array | Text
@@ -134,10 +145,14 @@ class Reading:
         if not isinstance(column, Text):
             distinct, codes = np.unique(column, return_inverse=True)
             column = Text(codes, [as_text(value) for value in distinct.tolist()])
+        used = column.compact()
+        if name in self.labels:
+            refuse_many_levels(name, len(used.values))
+        column = column if column.ordered else used
         merged = Text.of(map(tidy, column.values))
         column = column._replace(codes=merged.codes[column.codes], values=merged.values)
         absent = np.array([value in self.na for value in column.values], dtype=bool)[column.codes]
-        return column, absent, {column.values[code] for code in np.unique(column.codes[absent])}
+        return column, absent, set(column.take(absent).compact().values)
 
     def _numbers(self, name: str, column: Column, raw: Chunk) -> tuple[Array, Any, set[str]]:
         spelt: set[str] = set()
@@ -145,7 +160,7 @@ class Reading:
             text, absent, spelt = self._labels(name, column, raw)
             column = np.array([number(value, self.decimal) for value in text.values])[text.codes]
             if (faulty := np.isnan(column) & ~absent).any():
-                cell = text.values[text.codes[faulty.argmax()]]
+                cell = text.values[int(text.codes[faulty.argmax()])]
                 raise raw.error(faulty, f"{name} is {cell[:40]!r}, {self._fault(name, cell)}")
         absent = ~np.isfinite(column)
         if absent.any() and (faulty := np.isinf(column)).any():
@@ -164,11 +179,17 @@ class Reading:
             )
         if not np.isnan(number(cell, "," if self.decimal == "." else ".")):
             return f"but numbers are read with the decimal mark {self.decimal!r}; use it throughout"
-        if cell.lower().lstrip("+-") in ("inf", "infinity"):
-            return "which is not finite; correct it or empty the cell"
         return (
             "which is not a plain number; correct it, list it with --na if it means missing, "
             f"or write C({quoted(name)}) if the column holds categories"
+        )
+
+
+def refuse_many_levels(name: str, count: int) -> None:
+    if count > MAX_LEVELS:
+        raise InputError(
+            f"{name} has more than {MAX_LEVELS:,} categories, which is the limit; "
+            "if it identifies the rows, leave it out of the formula"
         )
 
 

@@ -1,5 +1,6 @@
 """A formula with all that it learned from its table."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from ..checks import Array, InputError, frozen, positive
 from ..rows import Batch, row_weights, stack
 from . import table as limits
 from .cells import Chunk, Reading, Text
-from .formula import Formula, Weights
+from .formula import Formula, Weights, refuse_too_many
 from .header import matches, position
 from .opening import open_table
 from .table import Table
@@ -35,13 +36,16 @@ class Recipe:
             for index, (code,) in enumerate(terms):
                 values[:, index] = 1 if code == "1" else chunk.columns[names[index]]
             return values, names
-        values, names = self.encoder.matrix(terms, chunk)
-        if not np.isfinite(values).all():
+        return self.encoder.matrix(terms, chunk)
+
+    def checked(self, terms: tuple[tuple[str, ...], ...], chunk: Chunk) -> Array:
+        values, names = self.matrix(terms, chunk)
+        if self.encoder is not None and not np.isfinite(values).all():
             row, index = np.argwhere(~np.isfinite(values))[0]
             raise chunk.take([row]).error(
                 True, f"{names[index]} is {values[row, index]}; change the term or the row"
             )
-        return values, names
+        return values
 
     def row_weights(self, chunk: Chunk) -> Array | None:
         if self.weights is None:
@@ -59,14 +63,19 @@ class Recipe:
         return values
 
     def batch(self, chunk: Chunk) -> Batch:
-        y, names = self.matrix((self.formula.left,), chunk)
-        if len(names) != 1:
+        y = self.checked((self.formula.left,), chunk)
+        if y.shape[1] != 1:
             raise InputError("the left side of the formula must be one column of numbers")
-        X, weights = self.matrix(self.formula.right, chunk)[0], self.row_weights(chunk)
+        X, weights = self.checked(self.formula.right, chunk), self.row_weights(chunk)
         return Batch(frozen(X), frozen(y[:, 0]), None if weights is None else frozen(weights))
 
+    def names(self, chunk: Chunk) -> list[str]:
+        names = self.matrix(self.formula.right, chunk.take(slice(1)))[1]
+        refuse_too_many(len(names))
+        return names
+
     def width(self, chunk: Chunk) -> int:
-        return len(self.matrix(self.formula.right, chunk.take(slice(1)))[1])
+        return len(self.names(chunk))
 
     def batches(self, chunk: Chunk) -> Iterator[Batch]:
         """Pieces of bounded size, however many columns the categories make."""
@@ -109,7 +118,10 @@ class Design:
 
     def _read(self, table: Table, names: Sequence[str], weights: Weights | None) -> Reading:
         used = positions(names, weights, table)
-        return table.reading(used, self._reading.na, labels=self._reading.labels & used.keys())
+        reading = table.reading(used, self._reading.na, labels=self._reading.labels & used.keys())
+        for note in table.notes:
+            warnings.warn(note, stacklevel=2)
+        return reading
 
     def inputs(self, table: Any, weights: Any = None) -> tuple[Array, Array | None]:
         """A row of X for every row of `table`, and the weights if they are given or follow."""
@@ -123,7 +135,7 @@ class Design:
         chunks = [reading.clean(raw, drop=False) for raw in table.raw(reading.positions, reading)]
         if not (chunks := [chunk for chunk in chunks if len(chunk)]):
             raise InputError("there are no rows to predict at")
-        X = np.concatenate([recipe.matrix(formula.right, chunk)[0] for chunk in chunks])
+        X = np.concatenate([recipe.checked(formula.right, chunk) for chunk in chunks])
         if expression is None:
             return X, row_weights(array, len(X))
         parts: list[Any] = [recipe.row_weights(chunk) for chunk in chunks]

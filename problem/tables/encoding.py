@@ -8,25 +8,23 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from formulaic import ModelSpec, SimpleFormula
+from formulaic.materializers import NAAction
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from ..checks import Array, InputError, listing
-from ..factor import MAX_COEFFICIENTS
-from .cells import Chunk, Text, mostly_quantities
+from .cells import Chunk, Text, mostly_quantities, refuse_many_levels
 from .files import blamed_on
-from .formula import FUNCTIONS, Formula, alias
+from .formula import FUNCTIONS, Formula, alias, refuse_too_many
 from .header import loose
 from .table import Chunks
 from .transforms import LEARNERS
-
-MAX_LEVELS = 4_000
 
 _CONTEXT = FUNCTIONS | {"_arguments": lambda *args, **kwargs: (args, kwargs)}
 
@@ -93,11 +91,7 @@ class Encoder:
             return LEARNERS[name].summary(values, options), options
 
     def _few(self, code: str, levels: set[Any]) -> set[Any]:
-        if len(levels) > MAX_LEVELS:
-            raise InputError(
-                f"{self.formula.spelt(code)} has more than {MAX_LEVELS:,} categories, which is "
-                "the limit; if it identifies the rows, leave it out of the formula"
-            )
+        refuse_many_levels(self.formula.spelt(code), len(levels))
         return levels
 
     def _levels(self, code: str, seen: set[Any], options: dict[str, Any], rows: int) -> list[Any]:
@@ -124,8 +118,8 @@ class Encoder:
         for level in sorted(seen):
             if (other := alike.setdefault(loose(level).rstrip("."), level)) != level:
                 self.notes.append(f"{name} has both {other!r} and {level!r}, as two categories.")
-        order = {level: index for index, level in enumerate(options.get("order", ()))}
-        return sorted(seen, key=lambda level: (order.get(level, len(order)), level))
+        declared = [level for level in options.get("order", ()) if level in seen]
+        return declared if len(declared) == len(seen) else sorted(seen)
 
     def _frame(self, chunk: Chunk, code: str) -> dict[str, Any]:
         """The columns that `code` uses, by their aliases."""
@@ -133,8 +127,8 @@ class Encoder:
         for name in self.formula.columns(code):
             column = chunk.columns[name]
             if isinstance(column, Text):
-                column = pd.Categorical.from_codes(column.codes, pd.Index(column.values, object))
-                column = column.remove_unused_categories()
+                codes, values, *_ = column.compact()
+                column = pd.Categorical.from_codes(codes, pd.Index(values, object))
             series[alias(self.formula.names.index(name))] = pd.Series(column, copy=False)
         return series
 
@@ -176,8 +170,8 @@ class Encoder:
         written = [Term(map(_factor, term)) for term in terms]
         kind = Factor.Kind.CATEGORICAL
         spec = ModelSpec(
-            SimpleFormula(written),
-            na_action="ignore",  # pyright: ignore[reportArgumentType]
+            cast(Any, SimpleFormula)(written),
+            na_action=NAAction.IGNORE,
             output="numpy",
             transform_state=deepcopy(self.state),
             encoder_state={code: (kind, {"categories": v}) for code, v in self.levels.items()},
@@ -195,14 +189,6 @@ class Encoder:
         names = spec.column_names
         names = [self.formula.spelt(names[index]) for index in order]
         return values if order == sorted(order) else values[:, order], names
-
-
-def refuse_too_many(coefficients: int) -> None:
-    if coefficients > MAX_COEFFICIENTS:
-        raise InputError(
-            f"the formula makes {coefficients:,} coefficients or more, and the limit is "
-            f"{MAX_COEFFICIENTS:,}; drop an interaction or merge some categories"
-        )
 
 
 def _distinct(values: Any) -> list[Any]:

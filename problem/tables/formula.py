@@ -7,7 +7,7 @@ any name may stand anywhere, and no name from a file is ever evaluated.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _TOKEN = re.compile(
     r"""`(?P<ticked>[^`]+)`
       | \bQ\(\s*(?P<mark>["'])(?P<patsy>.+?)(?P=mark)\s*\)
       | "[^"]*" | '[^']*' | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.])
-      | (?:np|contr)\.[\w.]+ | (?<=[)\]`])\.[\w.]+
+      | %in% | (?:np|contr)\.[\w.]+ | (?<=[)\]`])\.[\w.]+
       | (?P<word>\w[\w.]*)(?P<after>\s*\(|\s*=(?!=))?
       | (?P<sign>[.^])""",
     re.VERBOSE,
@@ -55,6 +55,8 @@ def aliased(text: str, names: list[str]) -> str:
             return rename(name)
         if word is None:
             return "**" if token["sign"] == "^" else token[0]
+        if "(" in after and word in ("factor", "as.factor"):  # R's names
+            return "C("
         if after:
             name, dot, method = word.partition(".")
             return rename(name) + dot + method + after if dot and "(" in after else token[0]
@@ -115,10 +117,9 @@ class Formula:
             response, terms = (plain[1],), [(term,) for term in intercept + columns]
         else:
             response, terms = _terms(code, names)
-        if not terms or len(terms) > MAX_COEFFICIENTS:
-            raise InputError(
-                f"the formula has {len(terms):,} terms; it needs from 1 to {MAX_COEFFICIENTS:,}"
-            )
+        if not terms:
+            raise InputError("the formula has no terms; for a mean alone write 'y ~ 1'")
+        refuse_too_many(len(terms))
         return cls(text, tuple(names), response, tuple(dict.fromkeys(terms)))
 
     @property
@@ -135,11 +136,21 @@ class Formula:
 
     @property
     def categories(self) -> list[str]:
-        """The columns that C() wraps directly."""
-        return self.columns(*re.findall(r"\bC\((_c\d+_)[,)]", " ".join(self.factors)))
+        """The columns that are used only as the direct argument of C()."""
+        code = " ".join(self.factors)
+        elsewhere = self.columns(re.sub(r"\bC\(_c\d+_[,)]", "", code))
+        return [name for name in self.columns(code) if name not in elsewhere]
 
     def spelt(self, code: str) -> str:
         return _spelt(code, self.names)
+
+
+def refuse_too_many(coefficients: int) -> None:
+    if coefficients > MAX_COEFFICIENTS:
+        raise InputError(
+            f"the formula makes {coefficients:,} coefficients or more, and the limit is "
+            f"{MAX_COEFFICIENTS:,}; drop some terms or merge some categories"
+        )
 
 
 def _spelt(code: str, names: Sequence[str]) -> str:
@@ -163,13 +174,17 @@ def _terms(code: str, names: list[str]) -> tuple[tuple[str, ...], list[tuple[str
         with blamed_on("the formula cannot be read"):
             for mistake in _silent_mistakes(DefaultFormulaParser().get_ast(code)):
                 raise InputError(mistake)
-            parsed: Any = formulaic.Formula(code, _ordering="none")
+            parsed = cast(Any, formulaic.Formula)(code, _ordering="none")
     except InputError as error:
         raise InputError(_spelt(str(error), names)) from None
     if not all(isinstance(side, formulaic.SimpleFormula) for side in (parsed.lhs, parsed.rhs)):
         raise InputError("the formula may not have parts split by |")
     if len(parsed.lhs) != 1:
         raise InputError("the left side must be one response; write arithmetic within I(...)")
+    for factor in (factor for term in (*parsed.lhs, *parsed.rhs) for factor in term.factors):
+        called = factor.eval_method.value == "python" and not factor.expr.isidentifier()
+        if not (called or re.fullmatch(r"_c\d+_|[1-9]\d*|\d+\.\d+", factor.expr)):
+            raise InputError(f"the formula has {_spelt(factor.expr, names)!r}, which is no term")
     left, *right = (tuple(f.expr for f in term.factors) for term in (*parsed.lhs, *parsed.rhs))
     return left, right
 

@@ -48,8 +48,8 @@ def _column(values: Any) -> Column:
 class Frame(table.Table):
     def __init__(self, frame: Any, place: str = "row {}") -> None:
         self._frame, self._place = frame, place
-        keys = frame if isinstance(frame, Mapping) else getattr(frame, "column_names", None)
-        self._keys = list(keys if isinstance(keys, Mapping | list) else frame.columns)
+        keys = "column_names" if hasattr(type(frame), "column_names") else "columns"
+        self._keys = list(frame if isinstance(frame, Mapping) else getattr(frame, keys))
         self.header = [str(key) for key in self._keys]
         self._columns: dict[int, Column] = {}
 

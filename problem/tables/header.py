@@ -109,7 +109,8 @@ def is_units(records: Sequence[Record], na: frozenset[str]) -> bool:
 def refuse_totals(records: Sequence[Record], place: str) -> None:
     """Refuse a row near the end with a word such as Total that no other row has in that column."""
     for record in records[-4:]:
-        index, word = next((index, cell) for index, cell in enumerate(record.cells) if cell)
+        words = (pair for pair in enumerate(record.cells) if pair[1] and not is_quantity(pair[1]))
+        index, word = next(words, (0, ""))
         if _SUMMARY.fullmatch(word.rstrip(": ")):
             alone = sum(other.cells[index : index + 1] == [word] for other in records) == 1
             if alone and ("total" in word.lower() or record is records[-1]):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..checks import InputError, frozen
 from ..factor import Factor
-from ..rows import Batch, Rows, stack
+from ..rows import Batch, Rows
 from . import table as limits
 from .cells import MISSING, Chunk, Reading, Text, tidy
 from .design import Design, Recipe, positions, split_weights
@@ -63,7 +63,7 @@ def load(
         raise InputError("the table has a header but no rows")
     sample = joined_sample(tallies)
     _refuse_dependence(recipe, sample)
-    names = recipe.matrix(parsed.right, sample.take(slice(1)))[1]
+    names = recipe.names(sample)
     if not names:
         raise InputError("the formula makes no coefficient")
     if (twice := Counter(names).most_common(1)[0])[1] > 1:
@@ -94,26 +94,34 @@ def _encoder(formula: Formula, reading: Reading, chunks: Chunks) -> Any:
 
 def _reduce(recipe: Recipe, chunks: Chunks) -> tuple[list[Tally], Factor | None, Rows]:
     """The one pass that every table needs. The rows of X are kept if they are few enough."""
-    rows, most = chunks.rows, chunks.sample
+    most, source = chunks.sample, Encoded(chunks, recipe)
+    if chunks.rows:
+        width = next(filter(None, chunks.map(lambda c: len(c) and recipe.width(c))), 0)
+        if chunks.rows * width <= limits.HELD:
+            batch = _gathered(source, chunks.rows, width)
+            return list(chunks.map(lambda chunk: Tally.of(chunk, most))), Factor.of(batch), batch
 
-    def reduce(chunk: Chunk) -> tuple[Tally, Factor | None, list[Batch]]:
-        tally = Tally.of(chunk, most)
-        if len(chunk) == 0:
-            return tally, None, []
-        if rows is not None and rows * recipe.width(chunk) <= limits.HELD:
-            return tally, None, list(recipe.batches(chunk))
-        return tally, Factor.merged(map(Factor.of, recipe.batches(chunk))), []
+    def reduce(chunk: Chunk) -> tuple[Tally, Factor | None]:
+        factors = map(Factor.of, recipe.batches(chunk))
+        return Tally.of(chunk, most), Factor.merged(factors) if len(chunk) else None
 
-    tallies, total, kept = [], None, []
-    for tally, factor, batches in chunks.map(reduce):
+    tallies, total = [], None
+    for tally, factor in chunks.map(reduce):
         tallies.append(tally)
-        kept += batches
         if factor is not None:
             total = factor if total is None else total.merge(factor)
-    if not kept:
-        return tallies, total, Encoded(chunks, recipe)
-    batch = stack(kept)
-    return tallies, Factor.of(batch), batch
+    return tallies, total, source
+
+
+def _gathered(source: Rows, rows: int, width: int) -> Batch:
+    """All the rows in one batch, without holding its pieces too."""
+    X, y, weights = np.empty((rows, width), order="F"), np.empty(rows), []
+    done = 0
+    for batch in source.map(lambda batch: batch):
+        span = slice(done, done := done + len(batch.y))
+        X[span], y[span] = batch.X, batch.y
+        weights += [] if batch.weights is None else [batch.weights]
+    return Batch(frozen(X), frozen(y), frozen(np.concatenate(weights)) if weights else None)
 
 
 def _refuse_dependence(recipe: Recipe, sample: Chunk) -> None:
@@ -124,15 +132,16 @@ def _refuse_dependence(recipe: Recipe, sample: Chunk) -> None:
         return
 
     def table(rows: Chunk) -> Any:
-        batch = recipe.batch(rows)
-        return np.column_stack([batch.X, batch.y, batch.row_weights])
+        X, y = (recipe.matrix(terms, rows)[0] for terms in (formula.right, (formula.left,)))
+        weights = recipe.row_weights(rows)
+        return np.column_stack([X, y] if weights is None else [X, y, weights])
 
-    sample = sample.take(slice(None, None, len(sample) // 200 + 1))
     together = table(sample)
     margin = 1e-9 * np.abs(together).max(axis=0)
-    for row in {0, len(sample) // 2, len(sample) - 1}:
-        if (moved := np.abs(table(sample.take([row]))[0] - together[row]) > margin).any():
-            names = [*recipe.matrix(formula.right, sample)[1], "the response", "the weight"]
+    extremes = dict.fromkeys([*together.argmax(axis=0), *together.argmin(axis=0)])
+    for row in list(extremes)[:12]:
+        if (moved := ~(np.abs(table(sample.take([row]))[0] - together[row]) <= margin)).any():
+            names = [*recipe.names(sample), "the response", "the weight"]
             raise InputError(
                 f"{names[moved.argmax()]} depends on other rows, so it has no value at a new "
                 "point; use center() or scale(), or compute it as a column first"

@@ -49,8 +49,8 @@ def _frame(table: Any) -> Table:
         return DaskFrame(table) if is_dask(table) else Frame(table)
     if isinstance(table, Mapping):
         return Frame(table)
-    if hasattr(table, "to_dict"):  # one row of a pandas frame
-        return Frame(table.to_dict())
+    if hasattr(table, "iloc"):  # one row of a pandas frame
+        return Frame(dict(table))
     raise InputError(
         f"a table must be a path, a data frame or a mapping of columns, not {type(table).__name__}"
     )

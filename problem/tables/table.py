@@ -9,7 +9,7 @@ from typing import Protocol
 from ..checks import Array, InputError
 from .cells import Chunk, Reading, Text, mostly_quantities, tidy
 
-HELD = 25_000_000
+HELD = 30_000_000
 """A table with up to this many cells in use is read once and kept in memory."""
 
 CHUNK = 2_000_000

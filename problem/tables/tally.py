@@ -26,8 +26,7 @@ class Tally(NamedTuple):
         sample, numbers, labels = chunk.take(picked), {}, {}
         for name, column in chunk.columns.items() if len(chunk) else ():
             if isinstance(column, Text):
-                used = np.flatnonzero(np.bincount(column.codes))
-                labels[name] = {column.values[code] for code in used}
+                labels[name] = set(column.compact().values)
             else:
                 with np.errstate(all="ignore"):
                     numbers[name] = float(column.min()), float(column.max()), float(column.sum())

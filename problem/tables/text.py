@@ -33,7 +33,8 @@ class Delimited(Table):
             start = stream.read(1 << 18)
             if stream.read(1):  # do not end within a character
                 start = start[: max(start.rfind(b"\n"), start.rfind(b"\r"))]
-        text = from_bytes(start, cp_isolation=_ENCODINGS, threshold=10).best()
+        readings = from_bytes(start, cp_isolation=_ENCODINGS, threshold=10)
+        text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
         if text is None or (lines := re.split(r"\r\n?|\n", str(text)))[0].count("\0") > 1:
             raise InputError(f"{file.name} is not a table; save it as UTF-8 CSV, Parquet or Excel")
         self._encoding = text.encoding
@@ -55,15 +56,15 @@ class Delimited(Table):
         self._skip, self._separator = found.line, found.separator
         self._named = max(index + 1 for index, cell in enumerate(self.header) if cell or not index)
 
-        block = next(self._blocks(), "")
+        block = next(self._blocks(), b"")
         first = self._records(block, self._skip + 1)[:50]
         if is_units(first, na):
             self._skip = first.pop(0).line
             self.notes += (f"Line {self._skip} was taken for a row of units and left out.",)
         # R's write.table puts a quoted name before each row, and none above them.
         if first and all(len(row.cells) == len(self.header) + 1 for row in first):
-            opening = block.split("\n")[first[0].line - found.line - 1]
-            if opening.lstrip().startswith('"') and any(row.cells[-1] for row in first):
+            opening = block.split(b"\n")[first[0].line - found.line - 1]
+            if opening.lstrip().startswith(b'"') and any(row.cells[-1] for row in first):
                 self.header, self._named = ["", *self.header], self._named + 1
         self._width = max(len(first[0].cells), self._named) if first else self._named
 
@@ -84,8 +85,8 @@ class Delimited(Table):
             )
         return mark
 
-    def _blocks(self) -> Iterator[str]:
-        """Whole records below the header, with every kind of line end as a line feed."""
+    def _blocks(self) -> Iterator[bytes]:
+        """Whole records below the header in UTF-8, with every kind of line end as a line feed."""
         with (
             self._file.open() as (stream, show),
             io.TextIOWrapper(stream, self._encoding, errors="backslashreplace") as text,
@@ -93,21 +94,20 @@ class Delimited(Table):
             for _ in range(self._skip):
                 text.readline()
             size = FIRST_BLOCK
-            while block := text.read(size):
-                block += text.readline()
-                if '"' in block and block.count('"') % 2:  # within a quoted cell
-                    for _ in range(1000):
-                        block += (line := text.readline())
-                        if line.count('"') % 2 or not line:
-                            break
+            while block := (text.read(size) + text.readline()).encode():
+                if _count(block, '"') % 2:  # within a quoted cell, or after a stray mark
+                    rest = [text.readline()]
+                    while rest[-1] and rest[-1].count('"') % 2 == 0 and len(rest) < 1000:
+                        rest.append(text.readline())
+                    block += "".join(rest).encode()
                 yield block
                 show()
                 size = BLOCK
 
-    def _records(self, block: str, first: int, *, strict: bool = True) -> list[Record]:
+    def _records(self, block: bytes, first: int, *, strict: bool = True) -> list[Record]:
         """The rows of a block whose first line has the number `first`."""
         spaced = self._separator == " "
-        lines = (_spaced(line) + "\n" if spaced else line for line in io.StringIO(block))
+        lines = (_spaced(line) + "\n" if spaced else line for line in io.StringIO(block.decode()))
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
         records, line = [], first
         try:
@@ -129,13 +129,13 @@ class Delimited(Table):
         line, tail = self._skip + 1, []
         for index, block in enumerate(self._blocks()):
             if index and reading and (chunk := self._by_arrow(block, line, reading)):
-                end = block[-FIRST_BLOCK // 8 :].partition("\n")[2]
+                end = block[-FIRST_BLOCK // 8 :].partition(b"\n")[2]
                 line += len(chunk)
-                start = line - end.count("\n") - (not block.endswith("\n"))
+                start = line - end.count(b"\n") - (not block.endswith(b"\n"))
                 tail = tail[-200:] + self._records(end, start, strict=False)
             else:
                 records = self._records(block, line)
-                line += block.count("\n")
+                line += _count(block, "\n")
                 tail = tail[-200:] + records
                 if len(block) < FIRST_BLOCK:  # the end, so speak of totals before their cells
                     refuse_totals(tail, _PLACE)
@@ -154,30 +154,28 @@ class Delimited(Table):
                     f"line {line} has {len(cells)} cells, but the header has {self._named}; {mend}"
                 )
 
-    def _by_arrow(self, block: str, first: int, reading: Reading) -> Chunk | None:
+    def _by_arrow(self, block: bytes, first: int, reading: Reading) -> Chunk | None:
         """The block's columns, or None if anything about it is irregular."""
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
         from .arrow import from_arrow
 
-        mark, data = self._separator, block.encode()
-        if "#" in block and re.search(r"^\s*#(?!N/A)", block, re.MULTILINE):
-            return None
-        if ('"' in block and f'{mark} "' in block) or (mark == " " and "\t" in block):
+        mark = self._separator
+        if _irregular(block, mark):
             return None
         keys = {name: str(index) for name, index in reading.positions.items()}
         labels = pa.dictionary(pa.int32(), pa.string())
 
         def parse(types: dict[str, pa.DataType]) -> pa.Table:
             return arrow_csv.read_csv(
-                pa.py_buffer(data),
+                pa.py_buffer(block),
                 arrow_csv.ReadOptions(column_names=list(map(str, range(self._width)))),
                 arrow_csv.ParseOptions(delimiter=mark),
                 arrow_csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
-                    null_values=list(reading.na - {""} if mark == " " else reading.na),
+                    null_values=list(reading.na),
                     decimal_point=reading.decimal,
                 ),
             )
@@ -187,9 +185,8 @@ class Delimited(Table):
         types |= {str(index): pa.null() for index in range(len(self.header), self._width)}
         with suppress(pa.ArrowInvalid):
             table = parse(types)
-            breaks = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))
-            if len(table) != breaks + 1:  # blank lines, or a line break within quotes
-                return None
+            if len(table) != _count(block, "\n") + (not block.endswith(b"\n")):
+                return None  # there are blank lines, or a line break within quotes
             columns = {name: from_arrow(table[key]) for name, key in keys.items()}
             spellings = {}
             for name, column in columns.items():
@@ -199,7 +196,7 @@ class Delimited(Table):
                 if nulls:
                     spellings[name] = table[keys[name]].is_null()
             if spellings:
-                if f"\n{mark * (self._width - 1)}\n" in f"\n{block}\n":
+                if f"\n{mark * (self._width - 1)}\n".encode() in b"\n%b\n" % block:
                     return None
                 cells = parse({keys[name]: pa.string() for name in spellings})
                 for name, absent in spellings.items():
@@ -214,6 +211,24 @@ def by_column(records: Sequence[Record], positions: dict[str, int], place: str) 
         for name, index in positions.items()
     }
     return Chunk(dict(columns), np.array([record.line for record in records], dtype=int), place)
+
+
+def _irregular(block: bytes, separator: str) -> bool:
+    """Whether there is a comment, or spacing that Arrow would take for part of a cell."""
+    if b"#" in block and re.search(rb'\n[ \t"]*#(?!N/A)', b"\n" + block):
+        return True
+    if b" " not in block:
+        return False
+    padding = ("  ", "\t", " \n", "\n ") if separator == " " else (f'{separator} "', '\n "')
+    lines = b"\n%b\n" % block
+    return any(text.encode() in lines for text in padding)
+
+
+def _count(block: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    if character.encode() not in block:
+        return 0
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 def _spaced(line: str) -> str:

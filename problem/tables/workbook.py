@@ -19,7 +19,8 @@ class Workbook(Table):
         with file.open() as (stream, _):
             book = CalamineWorkbook.from_filelike(stream)
             for sheet in book.sheet_names:
-                rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+                grid = book.get_sheet_by_name(sheet, load_merged_cells=False)
+                rows = grid.to_python(skip_empty_area=False)
                 texts = ([tidy(as_text(cell)) for cell in row] for row in rows)
                 records = [Record(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
                 lines = [[record] for record in records[:SEARCHED]]

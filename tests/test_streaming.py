@@ -1,0 +1,114 @@
+"""A table read in pieces gives the result of the whole table."""
+
+import formulaic
+import numpy as np
+import pandas as pd
+import pytest
+
+from conjugacy.problem import InputError, Regression
+from conjugacy.problem.rows import Batch
+from conjugacy.problem.tables import load, table, text
+
+ROWS = 6000
+
+
+@pytest.fixture(autouse=True)
+def small_memory(monkeypatch):
+    monkeypatch.setattr(table, "HELD", 3000)
+    monkeypatch.setattr(table, "CHUNK", 3000)
+    monkeypatch.setattr(text, "FIRST_BLOCK", 2000)
+    monkeypatch.setattr(text, "BLOCK", 60_000)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    """Sorted, so that no piece resembles the whole, and with a baseline level that comes last."""
+    rng = np.random.default_rng(1)
+    return pd.DataFrame(
+        {
+            "x": 1000 + np.sort(rng.lognormal(size=ROWS)),
+            "g": np.repeat(["c", "b", "a"], [3000, 2990, 10]),
+            "k": np.arange(ROWS) // 2500,
+            "w": rng.uniform(1, 2, ROWS),
+            "y": np.where(np.arange(ROWS) % 997 == 500, np.nan, rng.normal(size=ROWS)),
+        }
+    )
+
+
+@pytest.fixture(params=["csv", "parquet"])
+def path(request, frame, tmp_path):
+    path = tmp_path / f"table.{request.param}"
+    if request.param == "csv":
+        frame.to_csv(path, index=False, na_rep="NA")
+    else:
+        frame.to_parquet(path, row_group_size=700)
+    return path
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "x + k",
+        "scale(x)*g + C(k)",
+        "poly(center(x), 4)",
+        "bs(x, df=6) + cr(w, df=4, constraints='center')",
+    ],
+)
+def test_pieces_give_the_whole(frame, path, terms):
+    problem = Regression.from_table(f"y ~ {terms}", path, weights="w")
+    kept = frame.dropna()
+    X = formulaic.model_matrix(terms, kept)[list(problem.names)].to_numpy(float)
+    assert not isinstance(problem.source, Batch)
+    assert (problem.rows, problem.rows_dropped) == (len(kept), 6)
+    np.testing.assert_allclose(problem.X, X, atol=1e-11)
+    whole, root = Regression(X, kept.y, weights=kept.w).factor, problem.factor.root
+    np.testing.assert_allclose(root.T @ root, whole.root.T @ whole.root, rtol=1e-10, atol=1e-8)
+    assert problem.factor.log_weights == pytest.approx(whole.log_weights, rel=1e-13)
+
+
+def test_sample_ranges_and_array_weights(frame, path):
+    data, kept = load("y ~ x", path, weights=frame.w), frame.dropna()
+    assert data.design.variables == {"x": (kept.x.min(), kept.x.max())}
+    places = np.searchsorted(kept.x, data.design.sample["x"])
+    assert np.abs(places - np.linspace(0, len(kept) - 1, 2000)).max() <= 1
+    np.testing.assert_array_equal(np.concatenate([*data.source.map(lambda b: b.weights)]), kept.w)
+
+
+@pytest.mark.parametrize(("terms", "passes"), [("x + log(w)", 1), ("poly(x, 2) + g + C(k)", 2)])
+def test_number_of_passes(frame, tmp_path, monkeypatch, terms, passes):
+    frame.to_csv(tmp_path / "table.csv", index=False, na_rep="NA")
+    readings, raw = [], text.Delimited.raw
+    monkeypatch.setattr(text.Delimited, "raw", lambda *a: readings.append(a[2]) or raw(*a))
+    data = load(f"y ~ {terms}", tmp_path / "table.csv")
+    assert sum(reading is not None for reading in readings) == passes
+    assert data.notes == ("Left out 6 of 6,000 rows for missing values: 6 in y ('NA').",)
+
+
+def whole_numbers(tmp_path, last):
+    path = tmp_path / "table.csv"
+    path.write_text("run,x,y\n" + "".join(f"r,{n},{n % 7}\n" for n in range(20_000)) + last)
+    return path
+
+
+def test_a_late_fraction_is_kept(tmp_path):
+    assert Regression.from_table("y ~ x", whole_numbers(tmp_path, "r,1,1.5")).y[-1] == 1.5
+
+
+@pytest.mark.parametrize(
+    "last", ["r,oops,1\n", "r,1,2,3\n", "r,inf,1\n", "Total,9,9\n", "Total,9,9"]
+)
+def test_a_late_fault_names_its_line(tmp_path, last):
+    with pytest.raises(InputError, match="line 20002"):
+        load("y ~ x", whole_numbers(tmp_path, last))
+
+
+def test_a_column_that_starts_empty(tmp_path):
+    (tmp_path / "table.csv").write_text("g,y\n" + ",1\n" * 3000 + "a,2\nb,3\n")
+    assert load("y ~ g", tmp_path / "table.csv").names == ("Intercept", "g[T.b]")
+
+
+def test_a_file_that_changes_is_refused(tmp_path):
+    problem = Regression.from_table("y ~ x", whole_numbers(tmp_path, ""))
+    whole_numbers(tmp_path, "r,1,1\n")
+    with pytest.raises(InputError, match="has changed"):
+        problem.data()
