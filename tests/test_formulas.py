@@ -72,6 +72,7 @@ def test_powers_of_integers():
         *((f"y ~ x + {term}", r"write I\(x\*\*2\)") for term in ("x^2", "x**2", "x*x", "(x)^2")),
         ("y ~ log(x)^2", r"write I\(log\(x\)\*\*2\)"),
         ("y - z ~ x", r"I\(a - b\)"),
+        ("y ~ (x + z)^50 - x", "too many interactions"),
         ("y + z ~ x", "one response"),
         ("g ~ x", "response g must be numbers"),
         ("y ~ I(x - x.mean())", "depends on other rows"),

@@ -96,6 +96,7 @@ def test_kin_give_the_clean_table(saved, content):
         ('x,y\n1,1.5\n2,"1,234"\n', "line 3: y is '1,234', which is ambiguous"),
         ("x;y\n1;1,5\n2;2,5\n3;1.234\n", "line 4: y is '1.234', which is ambiguous"),
         ("x;y\n1;1,5\n2;2,5\n3;3.5\n", "line 4: .* decimal mark ','"),
+        ('x,y\n1,1.5\n2,"1,234.5"\n', "line 3: .* thousands separator"),
         ("x,y\n0,1,2\n1,2,7\n2,5,4\n", "line 2 has 3 cells"),
         ("x y\n0 1.2 0.1\n1 2.7 0.1\n", "line 2 has 3 cells"),
         ("x,y\n0,1\n\n1\n", "line 4 has 1 cell"),

@@ -179,6 +179,8 @@ class Reading:
             )
         if not np.isnan(number(cell, "," if self.decimal == "." else ".")):
             return f"but numbers are read with the decimal mark {self.decimal!r}; use it throughout"
+        if re.fullmatch(r"[-+]?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?", cell):
+            return "which has a thousands separator; save the numbers without it"
         return (
             "which is not a plain number; correct it, list it with --na if it means missing, "
             f"or write C({quoted(name)}) if the column holds categories"

@@ -104,6 +104,7 @@ class Formula:
             taken = {position(name, header): name for name in names}
             used = {names[int(index)] for index in _ALIAS.findall(left)}
             rest = [taken.get(index, name) for index, name in enumerate(header) if name]
+            refuse_too_many(len(rest) - len(names))
             names.extend(name for name in dict.fromkeys(rest) if name not in names)
             terms = " + ".join(alias(names.index(name)) for name in rest if name not in used)
             if not terms:
@@ -177,8 +178,9 @@ def _terms(code: str, names: list[str]) -> tuple[tuple[str, ...], list[tuple[str
             parsed = cast(Any, formulaic.Formula)(code, _ordering="none")
     except InputError as error:
         raise InputError(_spelt(str(error), names)) from None
-    if not all(isinstance(side, formulaic.SimpleFormula) for side in (parsed.lhs, parsed.rhs)):
-        raise InputError("the formula may not have parts split by |")
+    sides = (getattr(parsed, side, None) for side in ("lhs", "rhs"))
+    if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
+        raise InputError("the formula must be 'response ~ terms', with no parts split by |")
     if len(parsed.lhs) != 1:
         raise InputError("the left side must be one response; write arithmetic within I(...)")
     for factor in (factor for term in (*parsed.lhs, *parsed.rhs) for factor in term.factors):
@@ -189,34 +191,30 @@ def _terms(code: str, names: list[str]) -> tuple[tuple[str, ...], list[tuple[str
     return left, right
 
 
-def _silent_mistakes(node: Any) -> Iterator[str]:
-    """Arithmetic that the algebra of terms would quietly discard."""
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        pending += (arguments := getattr(node, "args", ()))
+def _silent_mistakes(root: Any) -> Iterator[str]:
+    """Arithmetic that the algebra of terms would quietly discard, or never finish."""
+    nodes = [root]
+    for node in nodes:
+        nodes += getattr(node, "args", ())
+    for node in reversed(nodes):  # inner ones first, before any is expanded
+        arguments = getattr(node, "args", ())
         if len(arguments) != 2 or (sign := node.operator.symbol) not in ("**", "*", ":", "-"):
             continue
-        if "|" in repr(node):
-            continue
-        first, second = (
-            [str(term) for term in _flat(argument.to_terms())] for argument in arguments
-        )
+        first, second = ([str(term) for term in argument.to_terms()] for argument in arguments)
         if not (first and second):
             continue
         if len(first) == 1 and (sign == "**" or (sign != "-" and first == second)):
             written = f"{first[0]}{sign}{second[0]}"
             power = f"{first[0]}**{second[0] if sign == '**' else 2}"
             yield f"in a formula {written} means just {first[0]}; for the power write I({power})"
+        elif sign == "**" and second[0].isdecimal():
+            if len(first) ** min(int(second[0]), 20) > 10**6:
+                yield f"{len(first)} terms to the power {second[0]} make too many interactions"
         elif sign == "-" and second != ["1"] and not _overlap(first, second):
             yield (
                 f"the formula removes {second[0]}, which is not among its terms; "
                 "for a difference write I(a - b)"
             )
-
-
-def _flat(terms: Any) -> Any:
-    return terms.root if hasattr(terms, "_structure") else terms
 
 
 def _overlap(first: list[str], second: list[str]) -> bool:
