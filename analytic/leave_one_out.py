@@ -81,7 +81,7 @@ def _from_full_fit(batch: Batch, form: Conditional, law: Law, nodes: Array) -> A
             terms = np.log(law.weights)[:, None] - density
             density = -special.logsumexp(terms, axis=0, keepdims=True)
             edges = terms[[0, -1]] + density  # the share of p(σ | rest) at the lattice's ends
-            trusted &= (edges < np.log(1e-9 + 100 * law.weights[[0, -1], None])).all(axis=0)
+            trusted &= (edges < np.log(1e-9 + 1e3 * law.weights[[0, -1], None])).all(axis=0)
         weights = 0 if block.weights is None else np.log(block.weights) / 2
         results.append(np.where(trusted, density[0] + weights, np.nan))
     return np.concatenate(results)

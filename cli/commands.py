@@ -59,7 +59,9 @@ def _deliver(result: Any, arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> int:
-    _deliver(comparing.Fit(_posterior(arguments), _points(arguments), arguments.loo), arguments)
+    _deliver(
+        comparing.Fit(_posterior(arguments), _points(arguments), with_loo=arguments.loo), arguments
+    )
     return 0
 
 

@@ -48,8 +48,10 @@ def check(
     return check_draws(reference(exact), draws, Names(coefficients, sigma, variance), twin=False)
 
 
-def check_draws(exact: Distribution, draws: Any, names: Names, *, twin: bool) -> Report:
-    sampled = Sampled(exact, read(draws, exact, names))
+def check_draws(
+    exact: Distribution, draws: Any, names: Names, *, twin: bool, at: Any = None
+) -> Report:
+    sampled = Sampled(exact, read(draws, exact, names), at)
     density = stored_density(exact, sampled.draws, twin=twin)
     return Report(*judge_draws(sampled, density), exact=exact, sampled=sampled, density=density)
 
@@ -116,7 +118,7 @@ def _probe(exact: Distribution, model: Any, names: Names) -> tuple[DensityTest, 
 
     # Each σ serves two points, which tells a wrong prior on σ from every other mistake.
     rng = np.random.default_rng(0)
-    sigma = exact.law.quantile(np.linspace(-2.5, 2.5, _POINTS)).repeat(2)
+    sigma = exact.law.quantile(np.linspace(-3, 3, _POINTS)).repeat(2)
     w = exact.marginals.sample_given(sigma, rng)
     targets, widths = w[:, free], exact.marginals.given(np.median(sigma))[1][..., free].ravel()
     if not exact.noise_is_known:

@@ -87,13 +87,13 @@ def rounding_of(values: Array) -> float:
     """The relative precision that `values` were saved with: float32, or so many digits."""
     sample = values.ravel()[:: 1 + values.size // 200]
     sample = sample[np.isfinite(sample) & (sample != 0)]
-    for digits in range(1, 15):
-        if all(float(f"{value:.{digits}g}") == value for value in sample):
-            return (
-                max(5 * 10.0**-digits, 4 * FLOAT32 * (digits in (7, 8, 9))) if len(sample) else EPS
-            )
-    with np.errstate(over="ignore"):
-        return 4 * FLOAT32 if (sample.astype(np.float32) == sample).all() else EPS
+    if not len(sample):
+        return EPS
+    exact_at = (d for d in range(1, 15) if all(float(f"{v:.{d}g}") == v for v in sample))
+    digits = next(exact_at, 17)
+    with np.errstate(over="ignore"):  # float32 is also written out in up to nine digits
+        single = digits <= 9 or (sample.astype(np.float32) == sample).all()
+    return max(5 * 10.0**-digits, 4 * FLOAT32 if single else EPS)
 
 
 def rounding_of_draws(exact: Distribution, draws: Draws) -> float:

@@ -17,15 +17,20 @@ from .sampled import Sampled
 _DECISIVE = 15  # a standard score: closer draws suit some mistake or other by chance
 
 
-def from_density(test: DensityTest, tolerance: float, any_family: bool) -> Mistake | None:
-    """The mistake that accounts for the whole residual, to within `tolerance`."""
+def from_density(test: DensityTest, tolerance: float, rejected: bool) -> Mistake | None:
+    """The mistake that accounts for the whole residual, to within `tolerance`.
+
+    In a stored density, the Jacobian of a wide bound passes for a change of prior until its
+    second-order term shows. So short of that, only `rejected` draws let a prior be fitted.
+    """
     exact = test.exact
     if not isinstance(exact, Posterior) or test.spread < 10 * tolerance:
         return None
     problem = exact.problem
+    priors = rejected or not test.stored or test.spread**2 > 100 * tolerance
     suspect = (
         _only_fit(suspects(problem), test, tolerance)
-        or _only_fit(fitted_suspects(problem, test, any_family), test, tolerance)
+        or _only_fit(fitted_suspects(problem, test, priors), test, tolerance)
         or dropped_row(problem, test, tolerance)
         or (other_noise_prior(problem, test, tolerance) if not test.stored else None)
     )
@@ -91,17 +96,18 @@ def from_draws(sampled: Sampled, model_is_right: bool) -> Mistake:
     cannot see a power of σ.
     """
     finding = sampled.finding()
-    finding = finding[0].upper() + finding[1:]
     assert sampled.test is not None
     if max(np.abs(f.score).max(initial=0) for f in sampled.test.families.values()) < _DECISIVE:
-        return Mistake("unexplained", f"{finding}; that is too little to name a cause from draws.")
+        return Mistake(
+            "unexplained", f"The {finding}; that is too little to name a cause from draws."
+        )
     fits = _correlation_lost(sampled)
     if isinstance(sampled.exact, Posterior):
         found = _consistent(sampled, sampled.exact)
         fits += [fit for fit in found if fit[0] == "noise-prior" or not model_is_right]
     if len({kind for kind, _ in fits}) == 1:
-        return Mistake(fits[0][0], f"{finding}, which is consistent with this: {fits[0][1]}.")
-    return Mistake("unexplained", f"{finding}; no single known mistake accounts for that.")
+        return Mistake(fits[0][0], f"The {finding}, which is consistent with this: {fits[0][1]}.")
+    return Mistake("unexplained", f"The {finding}; no single known mistake accounts for that.")
 
 
 def _consistent(sampled: Sampled, exact: Posterior) -> list[tuple[str, str]]:

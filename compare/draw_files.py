@@ -61,7 +61,6 @@ def _chains(path: Path) -> list[Any]:
             sep=separator,
             decimal=decimal,
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
         )
     except ValueError as error:

@@ -25,11 +25,12 @@ FORMAT = 1
 class Fit:
     """A posterior, and its predictive at the points `at`, ready to be shown.
 
-    `with_loo` adds the leave-one-out score.
+    `weights` are the new points'. `with_loo` adds the leave-one-out score.
     """
 
     exact: Posterior
     at: Any = None
+    weights: Any = None
     with_loo: bool = False
 
     @cached_property
@@ -38,20 +39,19 @@ class Fit:
 
     @cached_property
     def predictive(self) -> Marginals | None:
-        return None if self.at is None else self.exact.predict(*self._inputs)
-
-    @cached_property
-    def _inputs(self) -> tuple[Any, Any]:
-        return self.exact.problem.inputs(self.at)
+        return None if self.at is None else self.exact.predict(self.at, self.weights)
 
     @cached_property
     def points(self) -> list[str]:
         """A name for each point of `at`."""
-        count = 0 if self.at is None else len(self._inputs[0])
-        if not isinstance(self.at, Mapping) or not self.at:
-            return [f"row {index + 1}" for index in range(count)]
-        columns = [[f"{k}={v}" for v in np.broadcast_to(vs, count)] for k, vs in self.at.items()]
-        return [", ".join(point) for point in zip(*columns, strict=True)]
+        count = 0 if self.predictive is None else len(self.predictive.mean)
+        if isinstance(self.at, Mapping) and self.at:
+            cells = [[f"{k}={v}" for v in np.broadcast_to(vs, count)] for k, vs in self.at.items()]
+            return [", ".join(point) for point in zip(*cells, strict=True)]
+        if isinstance(self.at, np.ndarray | list | tuple) and len(self.exact.names) <= 4:
+            rows = self.exact.problem.inputs(self.at)[0]
+            return [f"[{', '.join(f'{value:g}' for value in row)}]" for row in rows]
+        return [f"row {index + 1}" for index in range(count)]
 
     @cached_property
     def tests(self) -> tuple[FitTest, ...]:

@@ -1,7 +1,7 @@
 """The mistakes that have a free parameter, which is read off a log density's residual."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from typing import Any
 
@@ -18,12 +18,13 @@ from .mistakes import Reshaped, Suspect, number
 _ROUNDING = 1e-6  # a constant that is off by less is float32 at work, and no mistake
 
 
-def fitted_suspects(problem: Regression, test: DensityTest, any_family: bool) -> Iterator[Suspect]:
-    """The best member of each family. With `any_family`, σ's prior may be of another family."""
+def fitted_suspects(problem: Regression, test: DensityTest, priors: bool) -> Iterator[Suspect]:
+    """The best member of each family; of the families of priors only if `priors`."""
     yield from _noise_scale(problem, test)
-    yield from _prior_scale(problem, test)
-    if isinstance(problem.noise, NoisePrior):
-        yield from _noise_prior(problem, problem.noise, test, any_family)
+    if priors:
+        yield from _prior_scale(problem, test)
+    if priors and isinstance(problem.noise, NoisePrior):
+        yield from _noise_prior(problem, problem.noise, test)
 
 
 def _slope(test: DensityTest, features: Array) -> tuple[Array, Array]:
@@ -82,9 +83,7 @@ def _prior_scale(problem: Regression, test: DensityTest) -> Iterator[Suspect]:
         yield from suspect(precision + slopes * one, one, f" for {problem.names[left.argmin()]}")
 
 
-def _noise_prior(
-    problem: Regression, noise: NoisePrior, test: DensityTest, any_family: bool
-) -> Iterator[Suspect]:
+def _noise_prior(problem: Regression, noise: NoisePrior, test: DensityTest) -> Iterator[Suspect]:
     from scipy.optimize import least_squares
 
     families: dict[type, Callable[[float], NoisePrior]] = {
@@ -95,23 +94,25 @@ def _noise_prior(
     if hasattr(noise, "scale"):
         families[type(noise)] = lambda scale: replace(noise, scale=scale)
     target = test.residual + test.varying(noise.logpdf(test.sigma))
-    start = np.log(np.median(test.sigma))
-    for family, make in families.items():
-        if not (any_family or isinstance(noise, family)):
-            continue
+    typical = float(np.median(test.sigma))
 
-        def misfit(x: Array, make: Callable[[float], NoisePrior] = make) -> Array:
-            return test.varying(make(float(np.exp(x[0]))).logpdf(test.sigma)) - target
+    def best_of(make: Callable[[float], NoisePrior]) -> NoisePrior:
+        def member(x: Array) -> NoisePrior:
+            return make(typical * float(np.exp(np.nan_to_num(x[0]).clip(-60, 60))))
 
-        limits = (-2 * abs(start) - 30, 2 * abs(start) + 30)
-        best = least_squares(misfit, [start], bounds=limits, xtol=1e-15, ftol=1e-15, gtol=None)
-        exact = make(float(np.exp(best.x[0])))
-        shown = type(exact)(**{name: float(f"{v:.6g}") for name, v in vars(exact).items()})
-        if type(exact) is not type(noise) or not np.allclose(
-            list(vars(exact).values()), list(vars(noise).values()), rtol=_ROUNDING, atol=0
+        def misfit(x: Array) -> Array:
+            return test.varying(member(x).logpdf(test.sigma)) - target
+
+        tight = dict.fromkeys(("xtol", "ftol", "gtol"), 1e-15)
+        return member(least_squares(misfit, [0.5], method="lm", **tight).x)
+
+    for best in map(best_of, families.values()):
+        shown = replace(best, **{name: float(f"{v:.6g}") for name, v in vars(best).items()})
+        if type(best) is not type(noise) or not np.allclose(
+            astuple(best), astuple(noise), rtol=_ROUNDING, atol=0
         ):
             claim = f"your noise prior is {shown}, not {noise}"
-            yield Suspect("noise-prior", claim, problem.assuming(noise=exact))
+            yield Suspect("noise-prior", claim, problem.assuming(noise=best))
 
 
 def other_noise_prior(problem: Regression, test: DensityTest, tolerance: float) -> Suspect | None:

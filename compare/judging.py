@@ -22,11 +22,9 @@ class Judgement(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def judge_density(test: DensityTest, any_family: bool = True) -> Judgement:
+def judge_density(test: DensityTest, rejected: bool = False) -> Judgement:
     spread, loose = test.spread, test.float32_tolerance
-    mistake = from_density(test, test.tolerance, any_family) or from_density(
-        test, loose, any_family
-    )
+    mistake = from_density(test, test.tolerance, rejected) or from_density(test, loose, rejected)
     if mistake is None and spread <= loose:
         size = f"to within {spread:.1e} over {len(test.lp)} points"
         if spread < _BLURRED:
@@ -37,7 +35,10 @@ def judge_density(test: DensityTest, any_family: bool = True) -> Judgement:
             "more digits, or centre the data.",
         )
     reason = f"The log density departs from the exact one by {spread:.2g} (rms over the posterior)."
-    unexplained = Mistake("unexplained", "No single known mistake accounts for that exactly.", True)
+    # To first order a mean moves by its covariance with the residual, so by at most `spread` sds.
+    reach = f"by up to about {spread:.1g} sd" if spread < 0.95 else "by more than its width"
+    sentence = f"No single known mistake fits that gap, which can move the posterior {reach}."
+    unexplained = Mistake("unexplained", sentence, certain=True)
     return Judgement(DISAGREE, reason, mistake or unexplained)
 
 
@@ -87,9 +88,7 @@ def judge_draws(sampled: Sampled, density: DensityTest | None) -> Judgement:
             reason = "The draws are saved with too few digits for so narrow a posterior."
             result = Judgement(INCONCLUSIVE, f"{reason} Save them in float64, with all digits.")
 
-    model = density and judge_density(
-        density, any_family=result.verdict == DISAGREE or not density.stored
-    )
+    model = density and judge_density(density, rejected=result.verdict == DISAGREE)
     notes = ()
     if density and model:
         named = model.mistake is not None and model.mistake.kind != "unexplained"

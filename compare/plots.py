@@ -145,7 +145,9 @@ def joint(
     circle = np.c_[np.cos(angle), np.cos(angle - np.arccos(r))] * sd
     for mass in (0.5, 0.9, 0.99):
         outline = exact.mean[pair] + np.sqrt(-2 * np.log1p(-mass)) * circle
-        ax.plot(*outline.T, color=EXACT, linewidth=1.5, label="exact 50%, 90%, 99%")
+        ax.plot(*outline.T, color=EXACT, linewidth=1.2, label="exact 50%, 90%, 99%")
+        if draws is None:
+            ax.fill(*outline.T, color=EXACT, alpha=0.2, linewidth=0)
     ax.set(xlabel=plain(exact.names[pair[0]]), ylabel=plain(exact.names[pair[1]]))
     return ax
 
@@ -184,7 +186,7 @@ def sequential(
     )
     pair, x, rows = list(pair), np.asarray(x), problem.data()
     prior, span = posterior(problem.head(0)), np.linspace(x.min(), x.max(), 100)
-    low, high = (ends[pair] for ends in prior.interval(0.8))
+    low, high = (ends[pair] for ends in prior.interval(0.95))
     plane = np.stack(np.meshgrid(*np.linspace(low, high, 160).T), axis=-1)
     rng, margin = np.random.default_rng(seed), 1.2 * np.ptp(rows.y)
     for (left, middle, right), count in zip(grid, counts, strict=True):
@@ -195,17 +197,23 @@ def sequential(
             last = rows.take(count - 1)
             square = (last.y - w @ last.X) ** 2 * rows.row_weights[count - 1] / exact.noise_variance
             extent = low[0], high[0], low[1], high[1]
-            shade = {"cmap": "Greys", "vmin": 0, "vmax": 1.5, "aspect": "auto"}
+            shade = {"cmap": "Greys", "vmin": 0, "vmax": 1.8, "aspect": "auto"}
             left.imshow(np.exp(-square / 2), origin="lower", extent=extent, **shade)
         else:
-            left.text(0.5, 0.5, "no data yet", ha="center", color=GUIDE, transform=left.transAxes)
+            left.text(0.5, 0.2, "no data yet", ha="center", color=GUIDE, transform=left.transAxes)
         joint(exact, pair=pair, ax=middle)
         for panel in (left, middle):
             panel.set(xlabel=middle.get_xlabel(), ylabel=middle.get_ylabel())
             panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
             if truth is not None:
                 panel.plot(
-                    *np.asarray(truth)[pair], "P", color=TRUTH, mec="white", ms=8, label="truth"
+                    *np.asarray(truth)[pair],
+                    "P",
+                    color=TRUTH,
+                    mec="white",
+                    mew=0.6,
+                    ms=8,
+                    label="truth",
                 )
         left.set_ylabel(f"N = {count}\n\n{middle.get_ylabel()}")
         lines(exact, span, features=features, count=6, seed=rng, ax=right)

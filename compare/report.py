@@ -34,8 +34,8 @@ class Report(Verdict):
     def fit(self) -> Fit | None:
         if not isinstance(self.exact, Posterior):
             return None
-        stored = self.sampled and self.sampled.draws.new
-        return Fit(self.exact, stored[0] if self.at is None and stored else self.at)
+        stored = self.sampled.new if self.sampled and self.at is None else None
+        return stored or Fit(self.exact, self.at)
 
     @property
     def test(self) -> DrawTest | None:
@@ -74,9 +74,6 @@ class Report(Verdict):
             header.append(priors[0])
             for index, row in enumerate(rows, 1):
                 row.append(priors[index] if index < len(priors) else "")
-            if self.at is not None:
-                for row, point in zip(rows[len(priors) - 1 :], fit.points, strict=False):
-                    row[0] = f"y at {point}"
         order = sampled.worst_first if len(rows) > _IN_ORDER else range(len(rows))
         return [header, *(rows[index] for index in order)]
 
@@ -116,7 +113,7 @@ class Report(Verdict):
             title += ", the worst first"
         lines = self.sampling() + (facts(fit.exact) if fit else [])
         sections = [self.heading(), Section(title, lines, self.table())]
-        if fit and not (sampled and sampled.predictive):
+        if fit and self.at is not None:
             sections += fit.prediction_sections()
         return sections + (fit.adequacy_sections() if fit else [])
 

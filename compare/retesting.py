@@ -77,7 +77,7 @@ def verify(
         except models.SamplerFailed as error:
             reason = f"{error}. Centre and scale the columns, or try the other sampler."
             return Report(*Judgement(INCONCLUSIVE, reason), exact=exact)
-        report = replace(check_draws(exact, tree, Names(), twin=True), draws=tree, at=at)
+        report = replace(check_draws(exact, tree, Names(), twin=True, at=at), draws=tree)
         if report.verdict == DISAGREE and not report.is_final and report.divergences:
             reason = (
                 f"The model is right, but NUTS diverged {report.divergences} times and misses part "

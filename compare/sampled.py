@@ -13,6 +13,7 @@ from ..problem import InputError
 from ..problem.checks import Array
 from .draw_test import LEAST_DRAWS, LEVEL, DrawTest, draw_test
 from .draws import Draws
+from .fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +22,18 @@ class Sampled:
 
     exact: Distribution
     draws: Draws
+    at: Any = None
+    """The points of the predictive draws as the user gave them, if that is known."""
 
     @cached_property
-    def predictive(self) -> Marginals | None:
+    def new(self) -> Fit | None:
         if self.draws.new is None or not isinstance(self.exact, Posterior):
             return None
-        return self.exact.predict(*self.draws.new)
+        return Fit(self.exact, *self.draws.new) if self.at is None else Fit(self.exact, self.at)
+
+    @property
+    def predictive(self) -> Marginals | None:
+        return self.new and self.new.predictive
 
     def _join(self, w: Any, sigma: Any, y_new: Any) -> Any:
         parts = [w] if self.exact.noise_is_known else [w, np.asarray(sigma)[..., None]]
@@ -34,8 +41,7 @@ class Sampled:
 
     @cached_property
     def labels(self) -> list[str]:
-        count = 0 if self.predictive is None else len(self.predictive.mean)
-        points = [f"y_new[{index}]" for index in range(count)]
+        points = [f"y at {point}" for point in self.new.points] if self.new else []
         return self._join(np.array(self.exact.names, dtype=object), "sigma", points).tolist()
 
     @cached_property
@@ -113,9 +119,9 @@ class Sampled:
         return (int(first), int(second)) if gaps.any() else None
 
     def finding(self) -> str:
-        """What is most wrong with rejected draws, as a clause."""
+        """What is most wrong with rejected draws, as a clause to follow "The"."""
         if self.strays:
-            return f"{self.strays[0]} is pruned to 0, but its draws are not"
+            return f"coefficient {self.strays[0]} is pruned to 0, but its draws are not"
         assert self.test is not None
         families, D = self.test.families, self.test.whitened
         labels = np.array(self.labels, dtype=object)[self.free]
@@ -125,13 +131,13 @@ class Sampled:
         k, j = np.abs(shifts).argmax(), np.abs(ratios - 1).argmax()
         if mean.p[D + k] < LEVEL and abs(shifts[k]) >= abs(ratios[j] - 1):
             side = "high" if shifts[k] > 0 else "low"
-            return f"the mean of {labels[k]} is {abs(shifts[k]):.3g} sd too {side}"
+            return f"mean of {labels[k]} is {abs(shifts[k]):.3g} sd too {side}"
         if square.p[D + j] < LEVEL:
-            return f"the sd of {labels[j]} is {ratios[j]:.3g} times the exact one"
+            return f"sd of {labels[j]} is {ratios[j]:.3g} times the exact one"
         if self.test.p_value_of("mean") < LEVEL:
-            return f"a combination of the means is {np.abs(mean.average).max():.3g} sd off"
+            return f"means are off by {np.abs(mean.average).max():.3g} sd in one combination"
         if self.test.p_value_of("square", "cross", "radius") >= LEVEL:
-            return "the means and spreads match, but the draws are skewed or have the wrong tails"
+            return "means and spreads match, but the draws are skewed or have the wrong tails"
         radius = families["radius"]
         if self.worst_pair and np.ptp(square.score[:D]) + abs(families["cross"].score).max() > abs(
             radius.score[0]
@@ -139,10 +145,10 @@ class Sampled:
             first, second = self.worst_pair
             exact, sampled = (c[first, second] for c in self.correlations())
             return (
-                f"the correlation of {self.labels[first]} and {self.labels[second]} is "
+                f"correlation of {self.labels[first]} and {self.labels[second]} is "
                 f"{sampled:z.3f}, not {exact:z.3f}"
             )
-        return f"the draws' overall spread is {radius.average[0] ** 0.5:.3g} times the exact one"
+        return f"draws' overall spread is {radius.average[0] ** 0.5:.3g} times the exact one"
 
     @cached_property
     def table(self) -> dict[str, Array]:

@@ -39,7 +39,7 @@ def legend(figure: Any, columns: int = 4) -> Any:
     entries = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
-        entries = dict(zip(labels, handles, strict=True)) | entries
+        entries |= dict(zip(labels, handles, strict=True))
     figure.legend(
         entries.values(), entries.keys(), loc="outside lower center", ncols=columns, frameon=False
     )

@@ -1,6 +1,8 @@
 """A user's PyMC model as a log density of the coefficients and σ, however it is parametrised."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +31,18 @@ class Probed(NamedTuple):
     epsilon: float
 
 
+@contextmanager
+def _blamed() -> Iterator[None]:
+    """A model that PyMC builds may still fail to evaluate, most often for its shapes."""
+    try:
+        yield
+    except (ValueError, TypeError, IndexError, NotImplementedError, AssertionError) as error:
+        first = (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
+        hint = "; is y a column of shape (N, 1)?" if re.search("shape|squeeze", first) else ""
+        raise CannotJudge(f"PyMC cannot evaluate the model ({first}{hint})") from None
+
+
+@_blamed()
 def variables(model: pm.Model) -> dict[str, tuple[Any, list[Any]]]:
     """Each unobserved variable as an expression in the value variables, with its coordinates."""
     if model.discrete_value_vars or not model.value_vars:
@@ -47,14 +61,15 @@ def variables(model: pm.Model) -> dict[str, tuple[Any, list[Any]]]:
 
 
 def _start(model: pm.Model) -> list[Any]:
-    point = pm.initial_point.make_initial_point_fn(model=model, mode=INTERPRETED)(0)  # type: ignore
-    return [point[v.name] for v in model.value_vars]
+    shapes = model.eval_rv_shapes()
+    return [np.zeros(shapes[v.name], v.dtype) for v in model.value_vars]
 
 
 def _function(model: pm.Model, outputs: list[Any]) -> Callable[..., list[Any]]:
     return pm.compile(model.value_vars, outputs, mode=INTERPRETED, on_unused_input="ignore")
 
 
+@_blamed()
 @np.errstate(all="ignore")
 def probe(model: pm.Model, unknowns: Any, targets: Array, widths: Array) -> Probed:
     """The model's density of `unknowns`, a vector expression, near each row of `targets`.

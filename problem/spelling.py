@@ -2,6 +2,7 @@
 
 import ast
 import math
+import warnings
 from typing import Any
 
 from .checks import InputError
@@ -40,7 +41,8 @@ def parse_noise(text: str) -> Any:
 
 def _parse(text: str, role: str, kinds: list[type]) -> Any:
     try:
-        node = ast.parse(text.strip(), mode="eval").body
+        with warnings.catch_warnings(action="ignore"):
+            node = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         node = None
     call = node if isinstance(node, ast.Call) else ast.Call(node or ast.Name(""), [], [])

@@ -20,11 +20,11 @@ def run(seed: int) -> Result:
     checks = {f"N = {n}": compare.verify(problem.head(n), at=[[1]], seed=seed + n) for n in COUNTS}
 
     main, ax = plots.figure()
-    for n, dashes in zip((0, *COUNTS), [":", "-.", "--", (0, (6, 1)), "-"], strict=True):
+    for n, alpha in zip((0, *COUNTS), (0.6, 0.3, 0.5, 0.75, 1), strict=True):
         marginals = analytic.posterior(problem.head(n)).marginals
-        label = f"N = {n}" if n else "prior"
-        plots.density(marginals, ax=ax, linestyle=dashes, lw=1.6, label=label)
-    ax.axvline(2, color=plots.TRUTH, linewidth=1, label="true mean")
+        style = {"label": f"N = {n}"} if n else {"label": "prior", "linestyle": ":"}
+        plots.density(marginals, ax=ax, alpha=alpha, **style)
+    ax.axvline(2, color=plots.TRUTH, linewidth=1, linestyle="--", label="true mean")
     ax.set(xlabel="μ", xlim=(-3, 6))
 
     N = np.arange(1, 501)
@@ -37,7 +37,11 @@ def run(seed: int) -> Result:
     gap = np.abs(found - formulas[:, some - 1]).max()
 
     limits, panels = plots.figure(1, 3, (11, 3.8))
-    names = ["posterior mean μ_N", "posterior variance σ_N²", "predictive variance σ² + σ_N²"]
+    names = [
+        "posterior mean $μ_N$",
+        "posterior variance $σ_N^2$",
+        "predictive variance $σ^2 + σ_N^2$",
+    ]
     for ax, formula, values, limit, name in zip(
         panels, formulas, found, (2, 0, 4), names, strict=True
     ):

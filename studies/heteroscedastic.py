@@ -80,8 +80,8 @@ def run(seed: int) -> Result:
         "fixed, the last layer is a linear regression with weights 1/σ(x)², and has an exact "
         "posterior.",
         "error-bars.png",
-        "The network's σ(x) is the scatter of the data, which more data do not reduce. It is "
-        f"largest at x = {grid[own.argmax()]:.1f}, and away from the data it is a guess: "
+        "The network's σ(x) is the scatter of the data, which more data do not reduce. Among "
+        f"them it peaks at x = {grid[(own * inside).argmax()]:.1f}; away from them it is a guess: "
         f"{own[0]:.2f} at x = −4. The posterior sd of the line is what is not yet known. It is "
         f"{np.median(doubt[inside]):.2f} among the data and {doubt[0]:.2f} at x = −4.",
         "So the Bayesian error bar should choose the experiment. A point at x brings "

@@ -1,8 +1,10 @@
 """Paths and problems that several test files share."""
 
 import json
+from functools import partial
 from pathlib import Path
 
+import digits
 import numpy as np
 import pytest
 
@@ -54,11 +56,12 @@ def from_case(case):
     return P.Regression(case["X"], case["y"], prior=prior, noise=noise, weights=case.get("weights"))
 
 
-def nist(name):
-    """X, y and the certified values of one NIST set."""
-    facts = json.loads((REFERENCE / "nist" / "certified.json").read_text())[name]
-    table = np.genfromtxt(REFERENCE / "nist" / f"{name}.csv", delimiter=",", skip_header=1)
-    y, x = table[:, 0], table[:, 1:]
-    if facts["degree"] is None:
-        return np.c_[np.ones(len(y)), x], y, facts
-    return x ** np.arange(0 if facts["intercept"] else 1, facts["degree"] + 1), y, facts
+nist = partial(digits.nist, REFERENCE / "nist")
+
+
+def chains(exact, seed=0, length=1000, correlation=0.0):
+    """Four chains from `exact`. Each draw repeats the one before with probability `correlation`."""
+    rng = np.random.default_rng(seed)
+    w, sigma = exact.sample_joint(4 * length, rng)
+    kept = np.maximum.accumulate(np.arange(4 * length) * (rng.random(4 * length) >= correlation))
+    return {"w": w[kept].reshape(4, length, -1), "sigma": sigma[kept].reshape(4, length)}

@@ -1,0 +1,32 @@
+"""Every job beside its peers, in one run. Name jobs to run only those."""
+
+import os
+import sys
+
+os.environ["MPLBACKEND"] = "Agg"
+
+import commands
+import library
+
+JOBS = [
+    commands.small_compare,
+    commands.large_compare,
+    commands.fit,
+    commands.scale,
+    commands.studies,
+    library.effective_draws,
+    library.exact_fit,
+    library.small_fit,
+    library.ard,
+    library.checks,
+    library.others,
+    commands.reading,
+]
+
+if __name__ == "__main__":
+    by_name = {job.__name__: job for job in JOBS}
+    if unknown := set(sys.argv[1:]) - by_name.keys():
+        sys.exit(f"no job named {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    print("| Job | conjugacy | Beside | Its time | Ratio | Target |\n|---|---:|---|---:|---:|---:|")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

@@ -1,0 +1,202 @@
+"""The draw test can fail, does not cry wolf, and knows when it cannot tell."""
+
+import numpy as np
+import pytest
+from scipy import signal
+from support import NOISES, PRIORS, chains, q2, simulated
+
+from conjugacy import analytic, compare
+from conjugacy.compare.autocorrelation import autocorrelation_time
+from conjugacy.problem import Flat, HalfNormal, Jeffreys, Known, Normal, Regression
+
+EXACT = analytic.posterior(q2())
+W = chains(EXACT)["w"]
+CENTRED = W - EXACT.mean
+
+
+@pytest.mark.parametrize("rho", [-0.3, 0, 0.5, 0.9])
+def test_autocorrelation_time_of_an_ar1_process(rho):
+    noise = np.random.default_rng(0).normal(size=(3, 4, 20_000))
+    series = signal.lfilter([1], [1, -rho], noise) * np.array([1, 1e-20, 1e20])[:, None, None]
+    assert autocorrelation_time(series)[0] == pytest.approx((1 + rho) / (1 - rho), rel=0.15)
+
+
+@pytest.mark.parametrize("noise", NOISES, ids=repr)
+@pytest.mark.parametrize("prior", PRIORS)
+def test_exact_draws_agree(prior, noise):
+    exact = analytic.posterior(simulated(prior=PRIORS[prior], noise=noise))
+    report = compare.assert_agrees(exact, lambda draws, seed: chains(exact, seed, draws))
+    assert "to within" in report.reason
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5])
+def test_false_alarms_stay_near_the_level(correlation):
+    exact = analytic.posterior(simulated(noise=HalfNormal(1)))
+    reports = [compare.check(exact, chains(exact, seed, 1000, correlation)) for seed in range(300)]
+    assert sum(report.verdict != "agree" for report in reports) <= 8  # 3 are expected
+    kl, floor = np.mean([(report.test.kl, report.test.kl_floor) for report in reports], axis=0)
+    assert kl == pytest.approx(floor, rel=0.15)
+
+
+def shuffled(w):
+    return np.dstack([w[..., 0], np.roll(w[..., 1], 1, axis=0)])
+
+
+def heavy_tailed():
+    scale = np.sqrt(4 / np.random.default_rng(1).chisquare(6, (4, 1000, 1)))
+    return EXACT.mean + CENTRED * scale
+
+
+@pytest.mark.parametrize(
+    ("w", "kind", "words"),
+    [
+        (chains(analytic.posterior(q2(noise=Known(sd=8))))["w"], "noise-variance-as-sd", "sqrt(8)"),
+        (
+            chains(analytic.posterior(q2(noise=Known(sd=4.5))))["w"],
+            "noise-scale",
+            "consistent with",
+        ),
+        (W + 0.15 * EXACT.cov[1] / EXACT.sd[1], "unexplained", "sd too high"),
+        (W + [0, 5], "unexplained", "mean of w1"),
+        (EXACT.mean + 1.08 * CENTRED, "unexplained", "times the exact one"),
+        (shuffled(W), "correlation-lost", "not -0.857"),
+        (heavy_tailed(), "unexplained", "tails"),
+    ],
+    ids=["sd-8", "noise-scale", "shifted", "far-off", "inflated", "uncorrelated", "heavy-tailed"],
+)
+def test_wrong_draws_disagree(w, kind, words):
+    report = compare.check(EXACT, {"w": w})
+    assert (report.verdict, report.mistake.kind) == ("disagree", kind)
+    assert words in report.mistake.sentence
+
+
+def test_a_typo_in_y_gets_no_name_from_draws():
+    base = q2()
+    for row in range(0, 30, 3):
+        y = base.y + (row + 10) * (np.arange(30) == row)
+        typo = analytic.posterior(Regression(base.X, y, prior=base.prior, noise=base.noise))
+        assert compare.check(EXACT, chains(typo, row)).mistake.kind == "unexplained"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "kind"),
+    [({"prior": Flat()}, "prior-ignored"), ({"prior": Normal(0, sd=0.04)}, "prior-variance-as-sd")],
+)
+def test_a_clear_winner_is_named_from_draws(theirs, kind):
+    problem = simulated(prior=Normal(0, sd=0.2), noise=HalfNormal(2))
+    wrong = analytic.posterior(problem.assuming(**theirs))
+    mistake = compare.check(analytic.posterior(problem), chains(wrong)).mistake
+    assert (mistake.kind, mistake.certain) == (kind, False)
+    assert "consistent with" in mistake.sentence
+
+
+def test_the_noise_is_tested_too():
+    exact = analytic.posterior(simulated(noise=Jeffreys()))
+    report = compare.check(exact, chains(analytic.posterior(simulated(noise=Flat()))))
+    assert report.verdict == "disagree"
+    assert "sigma" in report.mistake.sentence
+
+
+@pytest.mark.parametrize(
+    ("w", "advice"),
+    [
+        (W[:, :1], "too short"),
+        (W[:, :10], "too short"),
+        (W[:, :60], "times as long"),
+        (W.transpose(1, 0, 2), "(chain, draw)"),
+        (np.zeros_like(W) + EXACT.mean, "never moves"),
+        (np.concatenate([W[:3], np.zeros_like(W[:1]) + EXACT.mean]), "never moves"),
+        (W[:, :10].repeat(100, axis=1), "effective draws"),
+        (W + 3 * EXACT.sd * np.array([0, 0, 0, 1])[:, None, None], "apart"),
+    ],
+)
+def test_short_or_stuck_chains_are_inconclusive(w, advice):
+    report = compare.check(EXACT, {"w": w})
+    assert (report.verdict, report.mistake) == ("inconclusive", None)
+    assert advice in report.reason
+    assert "inconclusive" in str(report)
+
+
+def test_a_derivation_is_checked_against_draws():
+    assert compare.check(analytic.Gaussian(EXACT.mean, EXACT.cov), W).verdict == "agree"
+    diagonal = compare.check(analytic.Gaussian(EXACT.mean, np.diag(EXACT.sd**2)), W)
+    assert diagonal.mistake.kind == "correlation-lost"
+    assert diagonal.record()["log_evidence"] is None
+
+
+def test_pruned_coefficients_must_stay_put():
+    problem = Regression(np.eye(3), [3, 0.1, -2], noise=Known(sd=1))
+    exact = analytic.empirical_bayes(problem, ard=True)
+    w = chains(exact)["w"]
+    assert compare.check(exact, w).verdict == "agree"
+    assert "w1 is pruned" in compare.check(exact, w + [0, 0.1, 0]).mistake.sentence
+
+
+def test_many_coefficients():
+    exact = analytic.posterior(simulated(300, 100, noise=Known(sd=1)))
+    w = chains(exact)["w"]
+    assert compare.check(exact, w).verdict == "agree"
+    report = compare.check(exact, w + 0.3 * exact.cov[57] / exact.sd[57])
+    assert report.verdict == "disagree"
+    assert report.table()[1][0] == "w57"
+
+
+def test_assert_agrees_retests_a_function_and_reports_a_failure():
+    calls = []
+
+    def unlucky_at_first(draws, seed):
+        calls.append(draws)
+        return chains(EXACT, seed, draws)["w"] + (len(calls) == 1) * 0.2 * EXACT.sd
+
+    assert compare.assert_agrees(EXACT, unlucky_at_first).runs == 2
+    assert calls == [1000, 4000]
+    with pytest.raises(AssertionError, match="Verdict: disagree"):
+        compare.assert_agrees(EXACT, lambda seed: chains(EXACT, seed)["w"] + 0.1 * EXACT.sd)
+    with pytest.raises(AssertionError, match="Verdict: inconclusive"):
+        compare.assert_agrees(EXACT, W[:, :30])
+
+
+def with_lp(problem, draws, extra=0.0):
+    lp = problem.log_joint(draws["w"], draws["sigma"]) + extra
+    return draws | {"lp__": lp}
+
+
+def test_a_stored_density_shows_what_draws_cannot():
+    typed = q2(noise=Known(sd=2.83))
+    report = compare.check(EXACT, with_lp(typed, chains(analytic.posterior(typed))))
+    assert (report.verdict, report.mistake.kind) == ("disagree", "noise-scale")
+    assert "2.83, not 2.82843" in report.mistake.sentence
+    assert "+0.055%" in report.mistake.sentence
+
+
+@pytest.mark.parametrize(
+    "jacobian",
+    [
+        lambda s: 2 * np.log(s),
+        lambda s: np.log(s) + np.log1p(-s / 100),
+        lambda s: np.log(-np.expm1(-s)),
+        lambda s: np.random.default_rng(0).normal(size=s.shape),
+    ],
+    ids=["variance", "interval", "softplus", "other-variables"],
+)
+@pytest.mark.parametrize("noise", [Flat(), HalfNormal(3)], ids=repr)
+@pytest.mark.parametrize("saved", ["%.17g", "%.6g", "float32"])
+def test_a_samplers_own_scale_and_rounding_are_no_mistake(jacobian, noise, saved):
+    problem = simulated(prior=PRIORS["diagonal"], noise=noise)
+    exact = analytic.posterior(problem)
+
+    def sample(seed):
+        draws = chains(exact, seed)
+        draws = with_lp(problem, draws, jacobian(draws["sigma"]))
+        if saved == "float32":
+            return {name: values.astype(saved) for name, values in draws.items()}
+        return {name: np.char.mod(saved, values).astype(float) for name, values in draws.items()}
+
+    assert "stored log density" in compare.assert_agrees(exact, sample).notes[0]
+
+
+def test_draws_with_too_few_digits_are_not_condemned():
+    y = 1e6 + np.random.default_rng(0).normal(size=400)
+    exact = analytic.posterior(Regression(np.ones((400, 1)), y, noise=Known(sd=1)))
+    for rounded in (chains(exact)["w"].round(1), chains(exact)["w"].astype("f")):
+        assert compare.check(exact, rounded).verdict != "disagree"
