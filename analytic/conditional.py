@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ..problem import Known, Regression
 from ..problem.checks import EPS, Array
-from .propriety import require_identified
-from .refine import needs_refining, refine
+from .solving import Solution, carefully, directly
 
 LOG_2PI = float(np.log(2 * np.pi))
 
@@ -86,78 +83,35 @@ def is_rigid(problem: Regression) -> bool:
 
 
 def condition(problem: Regression, sigma0: float) -> Conditional:
-    """Solve the data's factor stacked on the prior's root precision, by QR, around σ = σ₀."""
+    """Solve the data's factor stacked on the prior's root precision, around σ = σ₀."""
+    prior = problem.term_prior
+    pull = prior.root if prior.scaled or sigma0 == 1 else sigma0 * prior.root
+    if is_rigid(problem):
+        return _rigid(problem, sigma0, directly(problem, pull) or carefully(problem, pull)[0])
+    solution, Q, left = carefully(problem, pull)
+    return _separate(_rigid(problem, sigma0, solution), problem, Q, left, solution.misfit)
+
+
+def _rigid(problem: Regression, sigma0: float, solution: Solution) -> Conditional:
     prior, factor = problem.term_prior, problem.factor
-    pull = prior.root if prior.scaled else sigma0 * prior.root
-    stacked = np.concatenate([factor.R, pull])
-    qr = _factorise(stacked, problem)
-
-    def residual(w: Array) -> Array:
-        return np.concatenate([factor.z - factor.R @ w, pull @ (prior.mean - w)])
-
-    w = prior.mean
-    for _ in range(2):  # the second pass removes what a distant prior mean cost the first
-        w = w + qr.basis @ (residual(w) @ qr.Q)
-    left = residual(w)
-    left = left - qr.Q @ (left @ qr.Q)
-    size = float(np.sqrt(factor.z @ factor.z) + np.sqrt((factor.R**2).sum(axis=0)) @ np.abs(w))
-    misfit = float(left @ left) if len(stacked) > qr.Q.shape[1] else 0.0
-    if needs_refining(problem, w, qr.basis, size, misfit):
-        w, misfit = refine(problem, w, qr.basis, pull)
-
-    K = qr.Q.shape[1]
-    form = Conditional(
-        origin=w,
-        basis=qr.basis,
-        whitener=qr.whitener,
+    K, held = len(solution.whitener), len(prior.root)
+    zeros = np.zeros(K)
+    return Conditional(
+        origin=solution.w,
+        basis=solution.basis,
+        whitener=solution.whitener,
         sigma0=sigma0,
-        c=np.ones(K),
-        s=np.zeros(K),
-        clash=np.zeros(K),
-        rest=misfit if misfit > (2 * EPS * size) ** 2 else 0.0,
+        c=zeros + 1,
+        s=zeros,
+        clash=zeros,
+        rest=solution.misfit if solution.misfit > (2 * EPS * solution.size) ** 2 else 0.0,
         rigid=True,
-        log_volume=qr.log_volume,
-        log_constant=(factor.log_weights + (K - factor.rows - len(pull)) * LOG_2PI) / 2
+        log_volume=solution.log_volume,
+        log_constant=(factor.log_weights + (K - factor.rows - held) * LOG_2PI) / 2
         + prior.log_det
-        + qr.log_volume,
-        terms=factor.rows + (len(pull) if prior.scaled else 0),
+        + solution.log_volume,
+        terms=factor.rows + held * prior.scaled,
     )
-    return form if is_rigid(problem) else _separate(form, problem, qr.Q, left, misfit)
-
-
-class _QR(NamedTuple):
-    """stacked = Q·whitener, and stacked·basis = Q. `log_volume` is log |det basis|."""
-
-    Q: Array
-    basis: Array
-    whitener: Array
-    log_volume: float
-
-
-def _factorise(stacked: Array, problem: Regression) -> _QR:
-    """QR with sorted rows and pivoted columns, which is accurate however far their scales differ."""
-    free = problem.term_prior.free.nonzero()[0]
-    K = len(free)
-    basis, whitener = np.zeros((len(problem.names), K)), np.zeros((K, len(problem.names)))
-    if K == 0:
-        return _QR(stacked[:, :0], basis, whitener, 0.0)
-    unit = stacked[:, free]
-    lengths = np.sqrt((unit * unit).sum(axis=0))
-    if problem.rows < K or not lengths.all():
-        require_identified(problem, 0.0)
-    unit = unit / lengths
-    order = (-np.abs(unit).max(axis=1)).argsort(kind="stable")
-    packed, pivots, tau, _, _ = lapack.dgeqp3(unit[order], lwork=66 * (K + 1))
-    T = np.triu(packed[:K])
-    solved, singular = lapack.dtrtrs(T, np.eye(K))
-    amplification = np.inf if singular else np.abs(solved).max()
-    if not amplification < 1e10:
-        require_identified(problem, amplification)
-    Q = np.empty_like(unit)
-    Q[order] = lapack.dorgqr(packed, tau, lwork=64 * K)[0]
-    columns, lengths = free[pivots - 1], lengths[pivots - 1]
-    basis[columns], whitener[:, columns] = solved / lengths[:, None], T * lengths
-    return _QR(Q, basis, whitener, -float(np.log(np.abs(T.diagonal()) * lengths).sum()))
 
 
 def _separate(
@@ -179,7 +133,7 @@ def _separate(
     led = int((c > np.sqrt(0.5)).sum())
     s_led, along_prior, turn, _ = decompose(Q[top:] @ V[:, :led], left[top:])
     V[:, :led] = V[:, :led] @ turn
-    flat = slice(led - int(problem.term_prior.flat.sum()), led)
+    flat = slice(led - problem.term_prior.flat_count, led)
     s_led[flat] = along_prior[flat] = 0
     c[problem.rows :] = along_data[problem.rows :] = 0
     c[:led] = np.sqrt(1 - s_led**2)

@@ -40,6 +40,8 @@ class Distribution:
     @cached_property
     def cov(self) -> Array:
         """Σ_w, equation (4), as the product of a factor and its transpose."""
+        if self.form.rigid and self.law.tail > 2:
+            return frozen(self.form.basis @ self.form.basis.T * self.law.moment(2))
         steady, loose = self.marginals.steady, self.form.basis[:, self.form.s == 0]
         cov, second = steady @ steady.T, self.law.moment(2)
         if second < np.inf:
@@ -100,7 +102,8 @@ class Gaussian(Distribution):
             raise InputError(f"mean has shape {mean.shape}, which does not match cov's {cov.shape}")
         prior, noise = Normal(mean.ravel(), cov=cov), Known(sd=1)
         no_rows = Regression(np.empty((0, mean.size)), [], prior=prior, noise=noise, names=names)
-        super().__init__(no_rows.names, condition(no_rows, 1.0), Point(1.0, 1.0, 0.0))
+        form = condition(no_rows, 1.0)
+        super().__init__(no_rows.names, form, Point(1.0, 1.0, form.log_marginal))
 
     def __repr__(self) -> str:
         return f"Gaussian(mean={self.mean.tolist()}, cov={self.cov.tolist()})"

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ class Posterior(Distribution):
         noise, sigma = self.problem.noise, np.asarray(sigma, dtype=float)
         if isinstance(noise, Known):
             raise InputError("the noise is known, so σ has no density")
-        return self.form.log_marginal(sigma) + noise.logpdf(sigma) - self.law.log_evidence
+        return _log_joint(self.form, noise, sigma) - self.law.log_evidence
 
     def _log_noise_density(self, sigma: Array) -> Array:
         return self.noise_logpdf(sigma)
@@ -110,7 +111,7 @@ def posterior(problem: Regression) -> Posterior:
     noise = problem.noise
     if isinstance(noise, Known):
         form = condition(problem, noise.sd)
-        law = Point(noise.sd, noise.variance, float(form.log_marginal(np.array(noise.sd))))
+        law = Point(noise.sd, noise.variance, form.log_marginal)
     elif is_rigid(problem):
         form = condition(problem, 1.0)
         law = _noise_law(problem, noise, form)
@@ -133,13 +134,13 @@ def _rough_sigma(problem: Regression, noise: NoisePrior) -> float:
 
 def _noise_law(problem: Regression, noise: NoisePrior, form: Conditional) -> Law:
     rates = decay_rates(problem, noise, form.rest, form.rigid)
-
-    def log_joint(sigma: Array) -> Array:
-        return form.log_marginal(sigma) + noise.logpdf(sigma)
-
+    log_joint = partial(_log_joint, form, noise)
     if not (form.rigid and isinstance(noise, InverseGamma | Jeffreys | Flat)):
         return Quadrature(log_joint, np.r_[form.knees, noise.typical or form.sigma0], rates)
     scale = form.rest / 2 + (noise.scale if isinstance(noise, InverseGamma) else 0)
-    law = InverseGamma(shape=rates[1] / 2, scale=scale)
-    sigma = np.array(law.typical)  # p(y) = p(y, σ) / p(σ | y) at any σ
-    return InverseGammaLaw(law.shape, law.scale, float(log_joint(sigma) - law.logpdf(sigma)))
+    return InverseGammaLaw(rates[1] / 2, scale, log_joint)
+
+
+def _log_joint(form: Conditional, noise: NoisePrior, sigma: Array) -> Array:
+    """log p(y, σ)."""
+    return form.log_marginal(sigma) + noise.logpdf(sigma)

@@ -1,12 +1,15 @@
 """The posterior of σ where it has a closed form: a point, or an inverse gamma."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from scipy import special
 
+from ..problem import InverseGamma
 from ..problem.checks import Array
 
 
@@ -23,6 +26,11 @@ class Law(Protocol):
     @property
     def log_evidence(self) -> float: ...
 
+    @property
+    def tail(self) -> float:
+        """E(σ^k) exists for every k below this."""
+        ...
+
     def moment(self, power: int) -> float:
         """E(σ^power), or inf where it diverges."""
         ...
@@ -38,9 +46,13 @@ class Point:
 
     sigma: float
     variance: float
-    log_evidence: float
-    df = math.inf
+    log_marginal: Callable[[Array], Array]
+    df = tail = math.inf
     weights = np.ones(1)
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return float(self.log_marginal(self.nodes)[0])
 
     @property
     def nodes(self) -> Array:
@@ -59,12 +71,20 @@ class InverseGammaLaw:
 
     shape: float
     scale: float
-    log_evidence: float
+    log_joint: Callable[[Array], Array]
     weights = np.ones(1)
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """p(y) = p(y, σ) / p(σ | y), at any σ."""
+        own = InverseGamma(shape=self.shape, scale=self.scale)
+        return float((self.log_joint(self.nodes) - own.logpdf(self.nodes))[0])
 
     @property
     def df(self) -> float:
         return 2 * self.shape
+
+    tail = df
 
     @property
     def nodes(self) -> Array:
@@ -74,7 +94,8 @@ class InverseGammaLaw:
         half = power / 2
         if self.shape <= half:
             return math.inf
-        return self.scale**half / float(special.poch(self.shape - half, half))
+        rising = self.shape - 1 if power == 2 else special.poch(self.shape - half, half)
+        return self.scale**half / float(rising)
 
     def quantile(self, score: Array) -> Array:
         tail = special.ndtr(-np.abs(score))

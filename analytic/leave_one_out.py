@@ -16,7 +16,7 @@ from .laws import Law
 from .marginals import log_student
 from .propriety import Improper
 
-_CANCELLED = 1e-6  # a difference below this share of its terms has lost too many digits
+_CANCELLED = 1e-8  # a difference below this share of its terms has lost too many digits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ def loo(problem: Regression) -> LeaveOneOut:
     if not form.rigid and form.rest == 0 and 0 < problem.rows <= len(form.c):
         # The fit is then exact as σ → 0, where the density has a limit that rounding would hide.
         shared = (form.c > 0) & (form.s > 0)
-        nodes = nodes.clip(2e-3 * form.sigma0 * (form.c[shared] / form.s[shared]).min(initial=1e9))
+        nodes = nodes.clip(1e-3 * form.sigma0 * (form.c[shared] / form.s[shared]).min(initial=1e9))
     job = partial(_from_full_fit, form=form, law=law, nodes=nodes)
     pointwise = np.concatenate(list(problem.source.map(job)))
     if len(doubtful := np.flatnonzero(np.isnan(pointwise))):

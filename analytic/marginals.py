@@ -41,7 +41,7 @@ class Marginals:
     def growth(self) -> Array:
         """The part of the variance given σ that is proportional to σ², as a multiple of σ²."""
         loose = self.loadings if self.form.rigid else self.loadings[:, self.form.s == 0]
-        return np.einsum("nk,nk->n", loose, loose) + self.share
+        return np.vecdot(loose, loose) + self.share
 
     @cached_property
     def steady(self) -> Array:
@@ -60,7 +60,7 @@ class Marginals:
         mean = self.centre
         if not self.form.rigid:
             mean = mean + self.loadings @ (self.law.weights @ self.form.shift(self.law.nodes))
-        if self.law.moment(1) == np.inf:
+        if self.law.tail <= 1:
             mean = np.where(self.growth > 0, np.nan, mean)
         return frozen(mean)
 
@@ -68,7 +68,7 @@ class Marginals:
     def variance(self) -> Array:
         """Equation (8), averaged over σ, plus the variance of (7)."""
         growing = self.growth * np.where(self.growth > 0, self.law.moment(2), 0)
-        return frozen(growing + np.einsum("nk,nk->n", self.steady, self.steady))
+        return frozen(growing + np.vecdot(self.steady, self.steady))
 
     @property
     def sd(self) -> Array:
@@ -96,9 +96,9 @@ class Marginals:
         """The lower and the upper ends of the central intervals with probability `level`."""
         tail = tail_of(level)
         score = float(special.stdtrit(self.law.df, tail))
-        if len(self.law.nodes) == 1:
-            mean, scale = self.given(self.law.nodes)
-            return (mean + score * scale)[0], (mean - score * scale)[0]
+        if len(self.law.weights) == 1 and self.form.rigid:
+            reach = np.sqrt(self.growth) * (score * float(self.law.nodes[0]))
+            return self.centre + reach, self.centre - reach
         used = self.law.weights > 1e-13 * tail
         nodes, weights = self.law.nodes[used], self.law.weights[used]
         lower, upper = np.empty((2, len(self.centre)))

@@ -50,7 +50,7 @@ def decay_rates(
 
     The moments of σ exist below the second. `rest` is the residual that no coefficient removes.
     """
-    flat = int(problem.term_prior.flat.sum())
+    flat = problem.term_prior.flat_count
     tail = problem.rows - flat + noise.tail
     mend = "or give the noise as Known(sd=...) or InverseGamma(shape=..., scale=...)"
     if tail <= 0:

@@ -26,7 +26,7 @@ class Quadrature:
     def __init__(
         self, log_density: Callable[[Array], Array], knees: Array, rates: tuple[float, float]
     ) -> None:
-        self._log_density, self._rates = log_density, rates
+        self._log_density, self._rates, self.tail = log_density, rates, rates[1]
         t, self._step = self._lattice(np.log(knees))
         f = self._f(t)
         keep = self._alive(t, f)
@@ -46,7 +46,7 @@ class Quadrature:
 
     def _alive(self, t: Array, f: Array) -> Array:
         """The points that matter to the density, or to the highest moment that exists."""
-        tilted = f + t * sum(self._rates[1] > power for power in (1, 2))
+        tilted = f + t * sum(self.tail > power for power in (1, 2))
         return (f >= f.max() - _DEPTH) | (tilted >= tilted.max() - _DEPTH)
 
     def _lattice(self, knees: Array) -> tuple[Array, float]:
@@ -83,11 +83,11 @@ class Quadrature:
         """The nodes' masses, with what lies beyond each end added to that end."""
         mass = self._mass.copy()
         mass[0] /= -math.expm1(-(self._rates[0] + power) * self._step)
-        mass[-1] /= -math.expm1(-(self._rates[1] - power) * self._step)
+        mass[-1] /= -math.expm1(-(self.tail - power) * self._step)
         return mass
 
     def moment(self, power: int) -> float:
-        if self._rates[1] <= power:
+        if self.tail <= power:
             return math.inf
         return float(self._with_tails(power) @ self.nodes**power)
 

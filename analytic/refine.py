@@ -11,26 +11,6 @@ from ..problem.rows import Batch
 type Pair = tuple[Array, Array]
 """An unevaluated sum of two floats, good for about 32 digits."""
 
-_CHEAP = 100_000  # entries of X
-
-
-def needs_refining(problem: Regression, w: Array, basis: Array, size: float, misfit: float) -> bool:
-    """Whether the first-order error bound of least squares is above what is promised.
-
-    That is 1e-12 of each coefficient where a pass over the rows is cheap, and elsewhere 1e-9 of
-    the coefficient or of its standard error. `size` is the scale of the terms in y − Xw.
-    """
-    if problem.source is None or problem.rows < max(len(w), 1):
-        return False
-    reach = np.sqrt((basis * basis).sum(axis=1))
-    lengths = np.sqrt((problem.factor.R**2).sum(axis=0))
-    residual = misfit**0.5
-    error = EPS * reach * (size + residual * (reach @ lengths))
-    if problem.rows * len(w) <= _CHEAP:
-        return bool((error > 1e-12 * np.abs(w)).any()) or EPS * size > 1e-12 * residual
-    allowed = 1e-9 * np.maximum(np.abs(w), reach * residual / problem.rows**0.5)
-    return bool((error > allowed).any()) or EPS * size > 1e-9 * residual
-
 
 def refine(problem: Regression, w: Array, basis: Array, pull: Array) -> tuple[Array, float]:
     """Newton steps on ‖y − Xw‖² + ‖pull·(μ₀ − w)‖². Returns the minimiser and the minimum."""

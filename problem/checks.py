@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 type Array = NDArray[np.float64]
 
 EPS = float(np.finfo(float).eps)
+_FLOAT = np.dtype(float)
 
 
 class InputError(ValueError):
@@ -24,7 +25,9 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def numbers(value: Any, name: str) -> Array:
     """`value` as float64, without a copy where it is that already."""
-    if np.ma.is_masked(value):
+    if type(value) is np.ndarray and value.dtype == _FLOAT:
+        return value
+    if hasattr(value, "mask") and np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; leave those rows out")
     try:
         array = np.asarray(value)
@@ -61,7 +64,7 @@ def whole_number(value: Any, name: str, least: int) -> int:
 
 
 def _require(holds: Any, array: Array, name: str, what: str) -> None:
-    if not holds.all():
+    if np.count_nonzero(holds) < holds.size:
         index = np.argwhere(~holds)[0]
         place = f"{name}[{', '.join(map(str, index))}]" if array.ndim else "it"
         raise InputError(f"{name} must be {what}, but {place} is {array[tuple(index)]:g}")
@@ -107,5 +110,5 @@ def cholesky(value: Any, name: str) -> Array:
 def frozen(array: Array) -> Array:
     """A read-only view."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from .checks import EPS, Array, InputError, finite, frozen
 from .rows import Batch
@@ -17,6 +17,7 @@ COLLINEAR = 1e-13
 
 _GRAM_CONDITION = 300  # squaring it costs at most five of sixteen digits
 _BLOCK = 4096
+_BELOW = np.tri(32, k=-1, dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +41,14 @@ class Factor:
                 "check that its rows are the points"
             )
         if rows <= max(_BLOCK, 8 * columns):
-            root = triangular(np.column_stack(batch.whitened()))
+            root = triangular(_joined(batch), overwrite=True)
         else:
             root = _by_gram(batch)
             root = _by_reflections(batch) if root is None else root
-        if not np.abs(root).max(initial=0) < 1e150 or rows == 1:
+        if root.size and not blas.dasum(root.ravel("K")) < 1e150:  # NaN and inf spread to the root
             finite(batch.X, "X")
-            if np.abs(root).max(initial=0) >= 1e150:
-                raise InputError("X or y has values near 1e150, whose squares overflow; rescale")
+            finite(batch.y, "y")
+            raise InputError("X or y has values near 1e150, whose squares overflow; rescale")
         log_weights = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
         return cls(frozen(root), rows, log_weights)
 
@@ -91,12 +92,23 @@ class Factor:
         return rank, rss if rss > rounding**2 else 0.0
 
 
-def triangular(matrix: Array) -> Array:
+def triangular(matrix: Array, *, overwrite: bool = False) -> Array:
     """R of a QR factorisation."""
-    if matrix.size == 0:
-        return matrix[: matrix.shape[1]]
-    packed = lapack.dgeqrf(matrix, lwork=64 * matrix.shape[1])[0]
-    return np.triu(packed[: matrix.shape[1]])
+    rows, width = min(matrix.shape), matrix.shape[1]
+    if rows == 0:
+        return matrix[:0]
+    if rows < 32:
+        root = lapack.dgeqrf(matrix, overwrite_a=overwrite)[0][:rows].copy()
+        root[_BELOW[:rows, :width] if width < 32 else np.tri(rows, width, -1, bool)] = 0
+        return root
+    return np.triu(lapack.dgeqrt(32, matrix, overwrite_a=overwrite)[0][:rows])
+
+
+def _joined(batch: Batch) -> Array:
+    """The weighted [X y], laid out for LAPACK."""
+    joined = np.empty((len(batch.y), batch.X.shape[1] + 1), order="F")
+    joined[:, :-1], joined[:, -1] = batch.whitened()
+    return joined
 
 
 def unit_columns(matrix: Array) -> Array:
@@ -120,10 +132,10 @@ def _by_gram(batch: Batch) -> Array | None:
     """
     rows, K = batch.X.shape
     sample = batch.take(slice(None, None, rows // (2 * K + 256)))
-    pilot = triangular(np.column_stack(sample.whitened()))
+    pilot = triangular(_joined(sample), overwrite=True)
     if not _well_conditioned(pilot[:K, :K]):
         return None
-    rough = lapack.dtrtrs(pilot[:K, :K], pilot[:K, K])[0]
+    rough = blas.dtrsv(pilot[:K, :K], pilot[:K, K])
     gram = np.zeros((K + 1, K + 1))
     for block in batch.blocks(_BLOCK):
         X, y = block.whitened()
@@ -143,8 +155,6 @@ def _by_reflections(batch: Batch) -> Array:
     width = batch.X.shape[1] + 1
     root = np.zeros((width, width), order="F")
     for block in batch.blocks(_BLOCK):
-        joined = np.empty((len(block.y), width), order="F")
-        joined[:, :-1], joined[:, -1] = block.whitened()
         panel = min(width, 4 if width < 64 else 16)
-        root = lapack.dtpqrt(0, panel, root, joined, overwrite_a=True, overwrite_b=True)[0]
+        root = lapack.dtpqrt(0, panel, root, _joined(block), overwrite_a=True, overwrite_b=True)[0]
     return root

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,16 +34,26 @@ class TermPrior:
         return self.sd > 0
 
     @cached_property
+    def pruned(self) -> bool:
+        return not self.free.all()
+
+    @cached_property
+    def flat_count(self) -> int:
+        return int(self.flat.sum())
+
+    @cached_property
     def normal(self) -> Any:
         return self.free & ~self.flat
 
     @cached_property
     def root(self) -> Array:
         """L with LᵀL = Σ₀⁻¹: one row for each coefficient that has a Gaussian prior."""
-        identity = np.eye(len(self.sd))
-        if self.lower is None:
-            return identity[self.normal] / self.sd[self.normal, None]
-        return solve_triangular(self.lower, identity, lower=True)
+        if self.lower is not None:
+            return solve_triangular(self.lower, np.eye(len(self.sd)), lower=True)
+        terms = self.normal.nonzero()[0]
+        root = np.zeros((len(terms), len(self.sd)))
+        root[np.arange(len(terms)), terms] = 1 / self.sd[terms]
+        return root
 
     @cached_property
     def log_det(self) -> float:
@@ -151,11 +161,16 @@ def lay_out(prior: Prior, names: tuple[str, ...]) -> TermPrior:
     if isinstance(prior, Normal):
         return prior.over(names)
     if isinstance(prior, Flat):
-        return TermPrior(np.zeros(len(names)), np.full(len(names), np.inf))
+        return _flat(len(names))
     if isinstance(prior, TermPrior):
         _by_term(prior.sd, "sd", names)
         return prior
     raise InputError(f"prior must be Normal(...) or Flat(), not {prior!r}")
+
+
+@lru_cache(maxsize=8)
+def _flat(count: int) -> TermPrior:
+    return TermPrior(frozen(np.zeros(count)), frozen(np.full(count, np.inf)))
 
 
 def _each(value: Any, name: str, check: Any) -> Any:
@@ -171,14 +186,13 @@ def _each(value: Any, name: str, check: Any) -> Any:
 
 
 def _by_term(value: Any, name: str, names: tuple[str, ...], default: float | None = None) -> Array:
+    if isinstance(value, np.ndarray) and value.shape in ((), (len(names),)):
+        return frozen(np.full(len(names), value))
     terms = f"the terms are, in order: {listing(names, 40)}"
     if not isinstance(value, Mapping):
-        if value.ndim and len(value) != len(names):
-            raise InputError(
-                f"the prior's {name} has {len(value)} entries for {len(names)} "
-                f"coefficients; {terms}"
-            )
-        return np.full(len(names), value)
+        raise InputError(
+            f"the prior's {name} has {len(value)} entries for {len(names)} coefficients; {terms}"
+        )
     # The name of a category or a spline stands for all of its columns.
     stems = [term.partition("[")[0] if ":" not in term else term for term in names]
     if unknown := [key for key in value if key not in names and key not in stems]:

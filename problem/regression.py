@@ -121,7 +121,7 @@ class Regression:
         return X, np.ones(len(X)) if weights is None else weights
 
     def _matrix(self, X: Any, name: str) -> Array:
-        if set(map(str, getattr(X, "columns", ["?"]))) == set(self.names):
+        if hasattr(X, "columns") and set(map(str, X.columns)) == set(self.names):
             X = X[sorted(X.columns, key=lambda label: self.names.index(str(label)))]
         X = numbers(X, name)
         X = design_matrix(X[None] if X.shape == (len(self.names),) else X, name)

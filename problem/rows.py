@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .checks import Array, InputError, finite, frozen, numbers, positive
+from .checks import Array, InputError, frozen, numbers, positive
 
 SMALL = 1_000_000
 """Arrays with up to this many entries are copied; larger ones are only viewed."""
@@ -89,8 +89,8 @@ def design_matrix(X: Any, name: str) -> Array:
 
 def column(values: Any, name: str, rows: int) -> Array:
     """One number a row. Shape (N, 1) means the same as (N,)."""
-    array = np.atleast_1d(numbers(values, name))
-    if array.shape not in ((rows,), (rows, 1)):
+    array = numbers(values, name)
+    if (array.shape or (1,)) not in ((rows,), (rows, 1)):
         raise InputError(f"{name} must have one entry for each of {rows} rows, not {array.shape}")
     return array.reshape(rows)
 
@@ -103,9 +103,9 @@ def row_weights(weights: Any, rows: int) -> Array | None:
 
 
 def as_batch(X: Any, y: Any, weights: Any = None) -> Batch:
-    """Users' arrays with their shapes checked. Reducing them finds any NaN in X."""
+    """Users' arrays with their shapes checked. Reducing them finds any NaN in X or y."""
     X = design_matrix(X, "X")
-    y = finite(column(y, "y", len(X)), "y")
+    y = column(y, "y", len(X))
     weights = row_weights(weights, len(X))
 
     def keep(array: Array) -> Array:
