@@ -6,9 +6,10 @@ maximum is at γ = (q²/σ² − s)/s², or at 0 if that is negative (Tipping an
 """
 
 import numpy as np
-from scipy.linalg import blas, solve_triangular
+from scipy.linalg import solve_triangular
 
-from ..problem.checks import Array
+from ..problem.checks import Array, Indices
+from ..problem.factor import blas
 
 LARGEST_RATIO = 1e12
 """Where the columns fit every row, the search stops at this ratio of signal to noise variance."""
@@ -22,7 +23,8 @@ def relevances(R: Array, z: Array, rows: int, known: float | None) -> tuple[Arra
     lengths = np.linalg.norm(R, axis=0)
     used = np.flatnonzero(lengths)
     unit, gamma = R[:, used] / lengths[used], np.zeros(len(used))
-    floor = z @ z / rows / LARGEST_RATIO if len(R) <= R.shape[1] else z @ z / rows * 1e-28
+    variance = float(z @ z) / max(rows, 1)
+    floor = variance * (1 / LARGEST_RATIO if len(R) <= R.shape[1] else 1e-28)
     for turn in range(_ROUNDS):
         state = _Sweep(unit, z, gamma)
         variance = known or max(state.misfit / rows, floor)
@@ -63,7 +65,7 @@ class _Sweep:
         self.fit[self._others] = self._residuals[:, -1] @ self._residuals[:, :-1]
         self.misfit = float(self._residuals[:, -1] @ self._residuals[:, -1])
 
-    def matrix(self, joining: Array) -> Array:
+    def matrix(self, joining: Indices) -> Array:
         """The whole swept matrix for the active columns, then those `joining`, then y."""
         chosen = np.r_[np.searchsorted(self._others, joining), -1]
         fits, residuals = self._fits[:, chosen], self._residuals[:, chosen]

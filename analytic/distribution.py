@@ -66,14 +66,11 @@ class Distribution:
             raise InputError(f"w has shape {w.shape}, but there are {len(self.names)} coefficients")
         if sigma is not None and not self.noise_is_known:
             sigma = positive(sigma, "sigma")
-            return form.logpdf(w, sigma) + self._log_noise_density(sigma)
+            return form.logpdf(w, sigma) + law.log_joint(sigma) - law.log_evidence
         square = (form.whiten(w[..., None, :], law.nodes) ** 2).sum(axis=-1)
         volume = np.log(form.variance(law.nodes)).sum(axis=-1) / 2 + form.log_volume
         terms = log_student(square, law.df, len(form.c)) - volume + np.log(law.weights)
         return np.logaddexp.reduce(terms, axis=-1)
-
-    def _log_noise_density(self, sigma: Array) -> Array:
-        raise NotImplementedError
 
     def sample(self, size: int = 1, seed: Any = None) -> Array:
         """Independent draws of w, with shape (size, coefficients)."""
@@ -98,7 +95,7 @@ class Gaussian(Distribution):
 
     def __init__(self, mean: Any, cov: Any, *, names: Sequence[str] | None = None) -> None:
         mean, cov = finite(mean, "mean"), np.atleast_2d(finite(cov, "cov"))
-        if mean.size not in mean.shape + (1,) or len(cov) != mean.size:
+        if mean.size not in (*mean.shape, 1) or len(cov) != mean.size:
             raise InputError(f"mean has shape {mean.shape}, which does not match cov's {cov.shape}")
         prior, noise = Normal(mean.ravel(), cov=cov), Known(sd=1)
         no_rows = Regression(np.empty((0, mean.size)), [], prior=prior, noise=noise, names=names)

@@ -24,7 +24,11 @@ def empirical_bayes(problem: Regression, ard: bool = False) -> Posterior:
     if known is None and (problem.rows < 2 or not factor.z.any()):
         raise InputError("the noise cannot be learned from so little; give it as Known(sd=...)")
     search = relevances if ard else _shared_ratio
-    ratios, variance = search(factor.R, factor.z, problem.rows, known)
+    from threadpoolctl import threadpool_limits
+
+    # The search is thousands of small steps, for which BLAS threads cost more than they give.
+    with threadpool_limits(1 if factor.root.size < 1_000_000 else None):
+        ratios, variance = search(factor.R, factor.z, problem.rows, known)
     remarks = ()
     if known is None:
         noise = Known(variance=variance)

@@ -66,13 +66,9 @@ class Posterior(Distribution):
 
     def noise_logpdf(self, sigma: Any) -> Array:
         """log p(σ | y)."""
-        noise, sigma = self.problem.noise, np.asarray(sigma, dtype=float)
-        if isinstance(noise, Known):
+        if self.noise_is_known:
             raise InputError("the noise is known, so σ has no density")
-        return _log_joint(self.form, noise, sigma) - self.law.log_evidence
-
-    def _log_noise_density(self, sigma: Array) -> Array:
-        return self.noise_logpdf(sigma)
+        return self.law.log_joint(np.asarray(sigma, dtype=float)) - self.law.log_evidence
 
     @property
     def notes(self) -> tuple[str, ...]:

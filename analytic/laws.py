@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
@@ -24,7 +24,12 @@ class Law(Protocol):
     @property
     def df(self) -> float: ...
     @property
-    def log_evidence(self) -> float: ...
+    def log_evidence(self) -> Any: ...
+
+    @property
+    def log_joint(self) -> Callable[[Array], Array]:
+        """log p(y, σ) as a function of σ."""
+        ...
 
     @property
     def tail(self) -> float:
@@ -46,13 +51,13 @@ class Point:
 
     sigma: float
     variance: float
-    log_marginal: Callable[[Array], Array]
+    log_joint: Callable[[Array], Array]
     df = tail = math.inf
     weights = np.ones(1)
 
     @cached_property
     def log_evidence(self) -> float:
-        return float(self.log_marginal(self.nodes)[0])
+        return float(self.log_joint(self.nodes)[0])
 
     @property
     def nodes(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..problem import Regression
-from ..problem.checks import Array
+from ..problem.checks import Array, Indices
 from ..problem.factor import Factor
 from ..problem.rows import Batch
 from .conditional import Conditional
@@ -79,7 +79,7 @@ def _from_full_fit(batch: Batch, form: Conditional, law: Law, nodes: Array) -> A
         density = log_student(square / variance, df) + np.log(slack / variance) / 2
         if len(nodes) > 1:
             terms = np.log(law.weights)[:, None] - density
-            density = -special.logsumexp(terms, axis=0, keepdims=True)
+            density = -np.asarray(special.logsumexp(terms, axis=0, keepdims=True))
             edges = terms[[0, -1]] + density  # the share of p(σ | rest) at the lattice's ends
             trusted &= (edges < np.log(1e-9 + 1e3 * law.weights[[0, -1], None])).all(axis=0)
         weights = 0 if block.weights is None else np.log(block.weights) / 2
@@ -87,7 +87,7 @@ def _from_full_fit(batch: Batch, form: Conditional, law: Law, nodes: Array) -> A
     return np.concatenate(results)
 
 
-def _refit(problem: Regression, doubtful: Array) -> list[float]:
+def _refit(problem: Regression, doubtful: Indices) -> list[float]:
     data = problem.data()
     others = Factor.of(data.take(np.delete(np.arange(problem.rows), doubtful)))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..problem import InputError, Regression
-from ..problem.checks import Array, listing
+from ..problem.checks import Array, Mask, listing
 from ..problem.factor import COLLINEAR, unit_columns
 from ..problem.noise import NoisePrior
 
@@ -37,7 +37,7 @@ def require_identified(problem: Regression, amplification: float) -> None:
         )
 
 
-def _collinear(R: Array) -> Array:
+def _collinear(R: Array) -> Mask:
     """Which columns take part in a linear dependence."""
     _, values, Vt = np.linalg.svd(unit_columns(R))
     return np.linalg.norm(Vt[int((values > COLLINEAR).sum()) :], axis=0) > 1e-6

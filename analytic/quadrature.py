@@ -12,21 +12,21 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ..problem.checks import Array
+from ..problem.checks import Array, Mask
 
 _MARGIN = 22.0  # in t, past the last knee: the power laws then hold to about e^(−22)
 _DEPTH = 45.0  # nodes this far below the peak, in log density, are left out
 
 
 class Quadrature:
-    """`log_density` is log p(y, σ); `rates` are the powers at which its two tails fall."""
+    """`log_joint` is log p(y, σ); `rates` are the powers at which its two tails fall."""
 
     df = math.inf
 
     def __init__(
-        self, log_density: Callable[[Array], Array], knees: Array, rates: tuple[float, float]
+        self, log_joint: Callable[[Array], Array], knees: Array, rates: tuple[float, float]
     ) -> None:
-        self._log_density, self._rates, self.tail = log_density, rates, rates[1]
+        self.log_joint, self._rates, self.tail = log_joint, rates, rates[1]
         t, self._step = self._lattice(np.log(knees))
         f = self._f(t)
         keep = self._alive(t, f)
@@ -41,10 +41,10 @@ class Quadrature:
         """log p(y, t)."""
         pieces = np.array_split(t.ravel(), 1 + t.size // 2048)
         with np.errstate(over="ignore"):
-            f = np.concatenate([self._log_density(np.exp(piece)) for piece in pieces])
+            f = np.concatenate([self.log_joint(np.exp(piece)) for piece in pieces])
         return f.reshape(t.shape) + t
 
-    def _alive(self, t: Array, f: Array) -> Array:
+    def _alive(self, t: Array, f: Array) -> Mask:
         """The points that matter to the density, or to the highest moment that exists."""
         tilted = f + t * sum(self.tail > power for power in (1, 2))
         return (f >= f.max() - _DEPTH) | (tilted >= tilted.max() - _DEPTH)
@@ -72,7 +72,7 @@ class Quadrature:
         step = 0.2
         while True:
             step /= 8
-            t = mode + step * np.arange(-9, 10)
+            t = mode + step * np.arange(-9, 10, dtype=float)
             f = self._f(t)
             top = 1 + int(f[1:-1].argmax())
             mode, bend = t[top], 2 * f[top] - f[top - 1] - f[top + 1]

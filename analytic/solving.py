@@ -4,11 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from ..problem import Regression
 from ..problem.checks import EPS, Array
-from ..problem.factor import triangular
+from ..problem.factor import blas, lapack, triangular
 from .propriety import require_identified
 from .refine import refine
 

@@ -97,7 +97,7 @@ def _problem_options(command: argparse.ArgumentParser) -> None:
         nargs="?",
         const="shared",
         choices=["shared", "ard"],
-        help="learn a zero-mean prior, with one variance or one a coefficient, and any unknown noise",
+        help="learn a zero-mean prior (one variance, or one a coefficient) and any unknown noise",
     )
     add("--at", action="append", metavar="x=31|FILE", help="predict here; may be repeated")
     add("--json", action="store_true", help="print JSON in place of text")

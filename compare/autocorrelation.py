@@ -1,5 +1,7 @@
 """Autocorrelation times of many series at once."""
 
+from typing import Any
+
 import numpy as np
 from scipy import fft
 
@@ -21,7 +23,7 @@ def autocorrelation_time(series: Array) -> tuple[Array, Array]:
     constant = size.ravel() <= 1e-12 * np.abs(means).max(axis=(1, 2))
     size[constant] = 1
     length = fft.next_fast_len(2 * half, real=True)
-    spectrum = np.asarray(fft.rfft((centred / size).astype(np.float32), length))
+    spectrum: Any = fft.rfft((centred / size).astype(np.float32), length)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
     covariance = np.asarray(fft.irfft(power, length), dtype=float)[:, : half // 2 * 2] / half
     between = (means / size).var(axis=1, ddof=1)

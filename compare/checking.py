@@ -113,17 +113,17 @@ def _probe(exact: Distribution, model: Any, names: Names) -> tuple[DensityTest, 
     if not exact.noise_is_known:
         chosen = np.r_[chosen, naming.noise(positions, names)]
     kept = {n: v.values for n, v in positions.items() if np.isin(v.values, chosen).any()}
-    joined = pt.concatenate([found[name][0].ravel() for name in kept])
+    joined: Any = pt.concatenate([found[name][0].ravel() for name in kept])
     unknowns: Any = joined[np.searchsorted(np.concatenate(list(kept.values())), chosen)]
 
     # Each σ serves two points, which tells a wrong prior on σ from every other mistake.
     rng = np.random.default_rng(0)
     sigma = exact.law.quantile(np.linspace(-3, 3, _POINTS)).repeat(2)
     w = exact.marginals.sample_given(sigma, rng)
-    targets, widths = w[:, free], exact.marginals.given(np.median(sigma))[1][..., free].ravel()
+    targets, widths = w[:, free], exact.marginals.given(sigma[[_POINTS]])[1][0, free]
     if not exact.noise_is_known:
-        log_sigma = pt.log(unknowns[-1:]) / (2 if names.variance else 1)
-        unknowns = pt.concatenate([unknowns[:-1], log_sigma])
+        sd = unknowns[-1:] ** (0.5 if names.variance else 1)
+        unknowns = pt.concatenate([unknowns[:-1], pt.log(sd)])
         targets, widths = np.c_[targets, np.log(sigma)], np.r_[widths, 1e-3]
     points, lp, reached, epsilon = probe(model, unknowns, targets, widths)
     if reached.sum() < _POINTS / 2:

@@ -67,7 +67,7 @@ class DrawTest:
 
 
 def draw_test(white: Array, single: Array) -> DrawTest:
-    """`white` must be N(0, I), and each entry of `single` N(0, 1). Shapes are (chain, draw, ...)."""
+    """`white` must be N(0, I), and each of `single` N(0, 1). Shapes are (chain, draw, ...)."""
     D, n = white.shape[-1], white.shape[0] * white.shape[1]
     z = np.moveaxis(np.concatenate([white, single], axis=-1), -1, 0).clip(-1e30, 1e30, order="C")
     flat = z[:D].reshape(D, n)

@@ -60,7 +60,7 @@ def read(source: Any, exact: Distribution, names: Names) -> Draws:
         found = (stats[name].values for name in spellings if name in stats)
         return next((v[..., 0] for v in found if v.shape == (*w.shape[:2], 1)), None)
 
-    tree = source if hasattr(source, "children") and "posterior" in source.children else None
+    tree = source if "posterior" in getattr(source, "children", ()) else None
     return Draws(w, sigma, stat(_LOG_DENSITY), stat(_DIVERGING), *_predictions(tree, w))
 
 
@@ -97,7 +97,8 @@ def variables_of(source: Any, count: int) -> tuple[dict[str, Variable], dict[str
             source = {"w": source}
         if not hasattr(source, "items"):
             raise InputError(
-                f"draws must be a DataTree, a mapping of arrays or paths, not {type(source).__name__}"
+                "draws must be a DataTree, a mapping of arrays or paths, "
+                f"not {type(source).__name__}"
             )
         stats = _plain(dict(source.items()), count)
         variables = {name: v for name, v in stats.items() if not name.endswith("__")}

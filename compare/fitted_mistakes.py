@@ -28,7 +28,7 @@ def fitted_suspects(problem: Regression, test: DensityTest, priors: bool) -> Ite
 
 
 def _slope(test: DensityTest, features: Array) -> tuple[Array, Array]:
-    """For each feature, the multiple that best fits the residual, and the squares that it leaves."""
+    """For each feature, the multiple that best fits the residual, and the squares left over."""
     features = test.varying(np.atleast_2d(features))
     slopes = features @ test.residual / np.maximum((features**2).sum(axis=1), 1e-300)
     return slopes, ((test.residual - slopes[:, None] * features) ** 2).sum(axis=1)

@@ -51,7 +51,8 @@ def judge_test(test: DrawTest | None, length: int) -> Judgement:
         return Judgement(
             DISAGREE, f"The draws are not from the exact posterior ({p_text(test.p_value)})."
         )
-    within = f"means to within {_up(test.bounds['mean']):g} sd, sds to within {_up(100 * test.bounds['sd']):g}%"
+    within = f"means to within {_up(test.bounds['mean']):g} sd"
+    within += f", sds to within {_up(100 * test.bounds['sd']):g}%"
     if test.bounds["cross"]:
         within += f", correlations to within {_up(test.bounds['cross']):g}"
     if test.agrees:

@@ -97,7 +97,7 @@ def band(
 def density(
     marginals: Marginals, draws: Any = None, *, index: int = 0, ax: Any = None, **style: Any
 ) -> Any:
-    """One entry of `exact.marginals` or of `exact.predict(...)`, over a histogram of its `draws`."""
+    """One entry of `exact.marginals` or of `exact.predict(...)`, over a histogram of `draws`."""
     one = marginals[index]
     return _curve(np.ravel(one.interval(0.9995)), one.logpdf, draws, axes(ax), style)
 
@@ -118,10 +118,10 @@ def noise(
 
 def _curve(ends: Array, logpdf: Callable[[Array], Array], draws: Any, ax: Any, style: Any) -> Any:
     if draws is not None:
-        bins, draws = np.linspace(*ends, 45), np.ravel(draws)
+        bins, draws = np.linspace(ends[0], ends[1], 45), np.ravel(draws)
         share = np.full(len(draws), 1 / (len(draws) * (bins[1] - bins[0])))
         ax.hist(draws, bins, weights=share, color=SAMPLED, alpha=0.65, label="sampled")
-    grid = np.linspace(*ends, 400)
+    grid = np.linspace(ends[0], ends[1], 400)
     ax.plot(grid, np.exp(logpdf(grid)), **{"color": EXACT, "lw": 2, "label": "exact"} | style)
     ax.set_ylabel("density")
     return ax

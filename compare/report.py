@@ -53,7 +53,7 @@ class Report(Verdict):
     def labels(self) -> list[str]:
         return self.sampled.labels if self.sampled else list(self.exact.names)
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Array]:
         if self.sampled is None:
             return {"exact_mean": self.exact.mean, "exact_sd": self.exact.sd}
@@ -129,7 +129,7 @@ class Report(Verdict):
         }
 
     def trace(self) -> Any:
-        """ArviZ's trace plot of the worst few quantities, with the exact densities drawn over it."""
+        """ArviZ's trace plot of the worst few quantities, under the exact densities."""
         from . import figures
 
         assert self.sampled is not None

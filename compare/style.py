@@ -1,4 +1,4 @@
-"""The look that all figures share. The colours are Okabe and Ito's, safe for colour-blind readers."""
+"""The look that all figures share, in Okabe and Ito's colours for colour-blind readers."""
 
 from typing import Any
 

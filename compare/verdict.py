@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Verdict:
     def labels(self) -> list[str]:
         raise NotImplementedError
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Array]:
         """The summary's columns, with an entry for each of `labels`."""
         raise NotImplementedError

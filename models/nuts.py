@@ -88,15 +88,17 @@ def _finish(running: Any) -> Any:
 
 def _density(model: pm.Model, origin: Array, unit: Array, ends: Any) -> Callable[[Array], Any]:
     """The log density and its gradient at u, where the value variables are origin + unit·u."""
-    u, edges = pt.dvector("u"), pytensor.shared(ends)
-    flat = pytensor.shared(origin) + pytensor.shared(unit) * u
+    shared: Any = pytensor.shared
+    u, edges = pt.dvector("u"), shared(ends)
+    flat = shared(origin) + shared(unit) * u
     pieces = {
         v: flat[edges[i] : edges[i + 1]] if v.ndim else flat[edges[i]]
         for i, v in enumerate(model.value_vars)
     }
     rewrites = ["canonicalize", "stabilize", "local_remove_check_parameter"]
     logp: Any = rewrite_graph(graph_replace(model.logp(), pieces), include=rewrites)
-    function: Any = pytensor.function([u], [logp, pt.grad(logp, u)], mode="NUMBA")
+    gradient: Any = pt.grad(logp, u)
+    function: Any = pytensor.function([u], [logp, gradient], mode="NUMBA")
     compiled, data = function.vm.jit_fn, [v.get_value() for v in function.get_shared()]
     compiled(np.zeros(len(origin)), *data)  # compile here, where Ctrl-C is heard
     return lambda point: compiled(point, *data)
@@ -117,10 +119,13 @@ def by_pymc(model: pm.Model, _: Units, settings: Settings) -> Run:
 
 def pymc_sample(model: pm.Model, settings: Settings, **options: Any) -> Any:
     """`pm.sample`, quiet, with our progress bar, and ended by Ctrl-C."""
-    total, done = settings.chains * (settings.tune + settings.draws), 0
+    length = settings.tune + settings.draws
+    total, done = settings.chains * length, 0
 
-    def count(**_: Any) -> None:
+    def count(draw: Any, **_: Any) -> None:
         nonlocal done
+        if done < draw.chain * length:  # on Ctrl-C, PyMC only moves on to the next chain
+            raise KeyboardInterrupt
         done += 1
         show(done / total)
 

@@ -14,7 +14,7 @@ from pytensor.graph import ancestors
 
 from ..problem.checks import Array, listing
 
-INTERPRETED = Mode(linker="py", optimizer=None)
+INTERPRETED = Mode(linker="py", optimizer=None)  # pyright: ignore[reportArgumentType]
 """For functions that are called too seldom to repay compiling."""
 
 
@@ -23,7 +23,7 @@ class CannotJudge(Exception):
 
 
 class Probed(NamedTuple):
-    """The log density `lp` of the unknowns at the `points` reached, and its float type's epsilon."""
+    """The log density `lp` of the unknowns at the `points` reached, and its floats' epsilon."""
 
     points: Array
     lp: Array
@@ -65,7 +65,7 @@ def _start(model: pm.Model) -> list[Any]:
     return [np.zeros(shapes[v.name], v.dtype) for v in model.value_vars]
 
 
-def _function(model: pm.Model, outputs: list[Any]) -> Callable[..., list[Any]]:
+def _function(model: pm.Model, outputs: list[Any]) -> Any:
     return pm.compile(model.value_vars, outputs, mode=INTERPRETED, on_unused_input="ignore")
 
 

@@ -57,7 +57,7 @@ def sample_regression(problem: Regression, settings: Settings, sampler: str, at:
 def _over_draws(outputs: list[Any], given: dict[Any, Array], seed: int) -> list[Array]:
     """The model's `outputs` at every draw at once. One call does not repay compiling."""
     batched = {v: pt.tensor(shape=draws.shape, dtype=v.dtype) for v, draws in given.items()}
-    function = pm.compile(
+    function: Any = pm.compile(
         list(batched.values()),
         vectorize_graph(outputs, batched),
         random_seed=seed + 1,  # a stream apart from the sampler's
@@ -72,5 +72,6 @@ def sample_choice(problem: Choice, settings: Settings) -> DataTree:
     with pm.Model() as model:
         start = int(np.flatnonzero(problem.likelihood)[0])
         choice = pm.Categorical("choice", p=pm.Data("prior", problem.prior), initval=start)
-        pm.Bernoulli("seen", p=pm.Data("likelihood", problem.likelihood)[choice], observed=1)
+        likelihood: Any = pm.Data("likelihood", problem.likelihood)
+        pm.Bernoulli("seen", p=likelihood[choice], observed=1)
     return pymc_sample(model, settings)

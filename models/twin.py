@@ -34,8 +34,8 @@ def build(problem: Regression) -> pm.Model:
             # ‖y − Xw‖² = ‖z − Rw‖², so K + 1 rows stand for all N but for the normaliser.
             factor = problem.factor
             observe("z", factor.R, w, sigma, observed=pm.Data("z_data", factor.z))
-            others = pm.Data("other_rows", float(factor.rows - len(factor.z)))
-            constant = pm.Data("log_weights", factor.log_weights) / 2
+            others: Any = pm.Data("other_rows", float(factor.rows - len(factor.z)))
+            constant = pm.Data("weights_term", factor.log_weights / 2)
             pm.Potential("normaliser", constant - others * pt.log(np.sqrt(2 * np.pi) * sigma))
         else:
             X, y, weights = problem.data()
@@ -79,7 +79,7 @@ def _sigma(noise: Noise) -> Any:
 def _coefficients(prior: TermPrior, sigma: Any) -> Any:
     if prior.flat.all():
         return pm.Flat("w", dims="term")
-    unit = sigma if prior.scaled else 1
+    unit: Any = sigma if prior.scaled else 1
     mean = pm.Data("prior_mean", prior.mean[prior.normal])
     if prior.lower is not None:
         return pm.MvNormal(
@@ -89,11 +89,11 @@ def _coefficients(prior: TermPrior, sigma: Any) -> Any:
     if prior.normal.all():
         return pm.Normal("w", mu=mean, sigma=sd, dims="term")
     # Some coefficients are flat or pruned: each kind is a variable, and w puts them in order.
-    parts = [pm.Normal("w_normal", mu=mean, sigma=sd)]
+    parts: list[Any] = [pm.Normal("w_normal", mu=mean, sigma=sd)]
     if prior.flat.any():
         parts.append(pm.Flat("w_flat", shape=(pm.Data("flat_terms", prior.flat.sum()),)))
     if not prior.free.all():
         parts.append(pm.Data("w_pruned", prior.mean[~prior.free]))
     order = np.concatenate([kind.nonzero()[0] for kind in (prior.normal, prior.flat, ~prior.free)])
-    w = pt.concatenate(parts)[pm.Data("term_order", order.argsort())]
+    w = pt.take(pt.concatenate(parts), pm.Data("term_order", order.argsort()))
     return pm.Deterministic("w", w, dims="term")

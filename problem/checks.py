@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 type Array = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 EPS = float(np.finfo(float).eps)
 _FLOAT = np.dtype(float)

@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy import linalg
 
 from .checks import EPS, Array, InputError, finite, frozen
 from .rows import Batch
+
+# SciPy makes these modules' routines as it loads, so a type checker cannot see them.
+blas: Any = linalg.blas
+lapack: Any = linalg.lapack
 
 MAX_COEFFICIENTS = 5_000
 

@@ -72,8 +72,9 @@ def stack(batches: Iterable[Batch]) -> Batch:
 def extend(rows: Rows, more: Batch) -> Rows:
     """`rows` followed by `more`. Small batches join, so that updating stays cheap."""
     *earlier, last = rows.links if isinstance(rows, Chain) else (rows,)
-    small = isinstance(last, Batch) and last.X.size + len(last.y) < SMALL // 10
-    links = (*earlier, stack([last, more])) if small else (*earlier, last, more)
+    links = (*earlier, last, more)
+    if isinstance(last, Batch) and last.X.size + len(last.y) < SMALL // 10:
+        links = (*earlier, stack([last, more]))
     return links[0] if len(links) == 1 else Chain(links)
 
 

@@ -22,8 +22,8 @@ def run(seed: int) -> Result:
     main, ax = plots.figure()
     for n, alpha in zip((0, *COUNTS), (0.6, 0.3, 0.5, 0.75, 1), strict=True):
         marginals = analytic.posterior(problem.head(n)).marginals
-        style = {"label": f"N = {n}"} if n else {"label": "prior", "linestyle": ":"}
-        plots.density(marginals, ax=ax, alpha=alpha, **style)
+        label, dashes = (f"N = {n}", "-") if n else ("prior", ":")
+        plots.density(marginals, ax=ax, alpha=alpha, label=label, linestyle=dashes)
     ax.axvline(2, color=plots.TRUTH, linewidth=1, linestyle="--", label="true mean")
     ax.set(xlabel="μ", xlim=(-3, 6))
 
@@ -55,10 +55,11 @@ def run(seed: int) -> Result:
         "points the posterior has variance σ_N² = 1/(1/8 + N/4) and mean μ_N = σ_N² Σy/4.",
         "posteriors.png",
         f"The regression on one constant column matches these formulas to {gap:.0e}. At N = 500, "
-        f"μ_N = {mean[-1]:.4f} beside a sample mean of {y.mean():.4f}, and σ_N² = {variance[-1]:.5f}.",
+        f"μ_N = {mean[-1]:.4f} beside a sample mean of {y.mean():.4f}, and "
+        f"σ_N² = {variance[-1]:.5f}.",
         "As N grows, μ_N tends to the sample mean and σ_N² to 0, as 4/N. The predictive variance "
         f"σ² + σ_N² falls only to the noise's 4: it is {4 + variance[0]:.3f} after one point and "
-        f"{4 + variance[-1]:.3f} after 500. With no data, or a prior of no width, the prior stands.",
+        f"{4 + variance[-1]:.3f} after 500. With no data, the prior stands.",
         "limits.png",
     ]
     figures = {"posteriors.png": plots.legend(main, 3), "limits.png": plots.legend(limits)}

@@ -74,7 +74,8 @@ def run(seed: int) -> Result:
     error = np.median(np.abs(own / true_sd(grid) - 1)[inside])
     best = (doubt / own).argmax()
     answers = [
-        f"A network of {UNITS} tanh units gives a mean and a noise variance σ(x)² = exp(vᵀh(x) + b). "
+        f"A network of {UNITS} tanh units gives a mean and a noise variance "
+        "σ(x)² = exp(vᵀh(x) + b). "
         "It is fitted to 200 points on [−2, 2] by their Gaussian likelihood, with weight decay. "
         f"There its σ(x) is within {error:.0%} of the true noise sd at the median. With h and σ(x) "
         "fixed, the last layer is a linear regression with weights 1/σ(x)², and has an exact "

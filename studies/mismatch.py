@@ -35,9 +35,9 @@ def run(seed: int) -> Result:
         "The model is a line with the prior N(0, 0.4² I) and noise sd 0.1. On straight data the "
         f"slope's sd falls from 0.4 to {good.sd[1]:.4f}. {said[0]}",
         "lines.png",
-        f"On curved data the slope's sd is {bad.sd[1]:.4f}, the same: equation (4) does not contain "
-        "y. The posterior is sure which line is least bad, and cannot say that none is good.",
-        f'The sampler\'s verdict there is "{checks["Curved data"].verdict}", as it should be, since it '
+        f"On curved data the slope's sd is {bad.sd[1]:.4f}, the same: equation (4) has no y in it. "
+        "The posterior is sure which line is least bad, and cannot say that none is good.",
+        f'The verdict there is "{checks["Curved data"].verdict}", as it should be, since NUTS '
         f"samples the same wrong model. It takes a check of the model to object. {said[1]}",
     ]
     evidences = {"log_evidences": [good.log_evidence, bad.log_evidence]}

@@ -39,7 +39,7 @@ def side_by_side(report: Any) -> list[str]:
 
 
 def lines_figure(exact: Any, data: Regression, title: str, rng: Any) -> Any:
-    """Ten lines, and beside them the noisy predictive draws that the sheet's wording also allows."""
+    """Ten lines, beside the noisy predictive draws that the sheet's wording also allows."""
     figure, (left, right) = plots.figure(1, 2, sharey=True)
     x = data.X[:, 1]
     plots.lines(exact, x, seed=rng, ax=left)

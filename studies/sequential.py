@@ -1,6 +1,7 @@
 """How does a posterior sharpen, point by point?
 
-Machine Learning I, sheet 6/7, after figure 3.7 of Bishop's Pattern Recognition and Machine Learning.
+Machine Learning I, sheet 6/7, after Bishop's
+Pattern Recognition and Machine Learning, figure 3.7.
 """
 
 import numpy as np
@@ -34,8 +35,8 @@ def run(seed: int, alpha_is: str = "variance") -> Result:
         figures[f"w{pair[0]}-w{pair[1]}.png"] = plots.legend(grid[0, 0].figure)
     answers = [
         f"The data come from {vector(TRUTH, 1)} on (1, x, x²) with noise sd 0.2. The sheet writes "
-        "the prior as N(0, αI) with α = 2, a variance; in Bishop's book α is the precision. Here it "
-        f"is the {alpha_is}, and `--alpha-is` chooses.",
+        "the prior as N(0, αI) with α = 2, a variance; in Bishop's book α is the precision. Here "
+        f"it is the {alpha_is}, and `--alpha-is` chooses.",
         "One point's likelihood is a ridge: it fixes one combination of the weights. Multiplying "
         "it into the posterior so far gives the next posterior. The left column shows that ridge "
         "with the third weight at its true value; the middle one has the third integrated out.",

@@ -13,6 +13,11 @@ from ..compare import plots
 from ..problem import InverseGamma, Known, Normal, Regression
 from .result import Result
 
+PRIOR = Normal(0, sd=10)
+STYLES: Any = {
+    "narrow": {"label": "exact, narrow sample", "lw": 1.5},
+    "wide": {"label": "exact, wide sample", "lw": 3.5, "ls": ":"},
+}
 CENTRE = np.array([1.2, 0.8])
 COUNTS = (3, 6, 12)
 
@@ -28,22 +33,16 @@ def feasible(x: Any, labels: Any) -> Any:
 def run(seed: int) -> Result:
     rng = np.random.default_rng(seed)
     z = rng.normal(size=10)
-    samples = {
-        "narrow": 3 + 0.5 * (z - z.mean()) / z.std(),
-        "wide": 3 + 3 * (z - z.mean()) / z.std(),
-    }
+    z = (z - z.mean()) / z.std()
+    samples = {"narrow": 3 + 0.5 * z, "wide": 3 + 3 * z}
     noises = {"σ² known": Known(variance=4), "σ² unknown": InverseGamma(shape=2, scale=2)}
 
     checks, (main, panels) = {}, plots.figure(1, 2, sharex=True, sharey=True)
     for ax, (case, noise) in zip(panels, noises.items(), strict=True):
-        for (spread, y), style in zip(
-            samples.items(), [{"lw": 1.5}, {"lw": 3.5, "ls": ":"}], strict=True
-        ):
-            problem = Regression(
-                np.ones((10, 1)), y, prior=Normal(0, sd=10), noise=noise, names=["mu"]
-            )
+        for spread, y in samples.items():
+            problem = Regression(np.ones((10, 1)), y, prior=PRIOR, noise=noise, names=["mu"])
             report = checks[f"{case}, {spread} sample"] = compare.verify(problem, seed=seed)
-            plots.density(report.exact.marginals, ax=ax, label=f"exact, {spread} sample", **style)
+            plots.density(report.exact.marginals, ax=ax, **STYLES[spread])
         ax.set(xlabel="μ", title=case, xlim=(0, 6))
     sds = [report.exact.sd[0] for report in checks.values()]
 
@@ -68,9 +67,9 @@ def run(seed: int) -> Result:
     edges = [len(corners) for corners in regions]
     answers = [
         "Two samples of ten share the mean 3, with sds 0.5 and 3. If σ² is known they give one "
-        f"posterior for μ (sd {sds[0]:.4f} and {sds[1]:.4f}): the count and the mean suffice. If it "
-        f"is not, they differ (sd {sds[2]:.4f} and {sds[3]:.4f}), and the sum of squares is needed "
-        "too. Either way the summary does not grow with the data.",
+        f"posterior for μ (sd {sds[0]:.4f} and {sds[1]:.4f}): the count and the mean suffice. "
+        f"If it is not, they differ (sd {sds[2]:.4f} and {sds[3]:.4f}), and the sum of squares is "
+        "needed too. Either way the summary does not grow with the data.",
         "same-mean.png",
         "A hard classifier sign(w·x + 1) has no such summary. Each point rules out a half-plane "
         "of weights, and the posterior is the prior cut down to the polygon that is left. With "

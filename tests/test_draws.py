@@ -56,7 +56,7 @@ def tree(posterior, **options):
             {},
         ),
     ],
-    ids="vector lists several elements brms tree dataset labelled bambi".split(),
+    ids=["vector", "lists", "several", "elements", "brms", "tree", "dataset", "labelled", "bambi"],
 )
 def test_in_memory(source, names):
     assert_read_whole(source, **names)
@@ -76,7 +76,7 @@ def test_one_chain_without_its_axis():
         lambda path: frame().rename(columns={"chain": ".chain", "draw": ".draw"}).to_csv(path),
         lambda path: tree({"w": W}).to_netcdf(path, engine="h5netcdf"),
     ],
-    ids="pandas shuffled german tabs r netcdf".split(),
+    ids=["pandas", "shuffled", "german", "tabs", "r", "netcdf"],
 )
 def test_files(save, tmp_path):
     save(tmp_path / "draws")
@@ -137,7 +137,7 @@ def test_a_cut_off_file(kind, share, tmp_path):
     if kind == "netcdf":
         tree({"w": W}).to_netcdf(path, engine="h5netcdf")
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
-    with pytest.raises(InputError, match="cut off|no draws"):
+    with pytest.raises(InputError, match=r"cut off|no draws"):
         compare.check(EXACT, path)
 
 

@@ -57,7 +57,7 @@ def heavy_tailed():
             "consistent with",
         ),
         (W + 0.15 * EXACT.cov[1] / EXACT.sd[1], "unexplained", "sd too high"),
-        (W + [0, 5], "unexplained", "mean of w1"),
+        (W + np.array([0, 5]), "unexplained", "mean of w1"),
         (EXACT.mean + 1.08 * CENTRED, "unexplained", "times the exact one"),
         (shuffled(W), "correlation-lost", "not -0.857"),
         (heavy_tailed(), "unexplained", "tails"),
@@ -129,7 +129,7 @@ def test_pruned_coefficients_must_stay_put():
     exact = analytic.empirical_bayes(problem, ard=True)
     w = chains(exact)["w"]
     assert compare.check(exact, w).verdict == "agree"
-    assert "w1 is pruned" in compare.check(exact, w + [0, 0.1, 0]).mistake.sentence
+    assert "w1 is pruned" in compare.check(exact, w + np.array([0, 0.1, 0])).mistake.sentence
 
 
 def test_many_coefficients():

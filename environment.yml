@@ -1,0 +1,10 @@
+# The dependencies are listed in pyproject.toml.
+name: conjugacy
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pip
+  - pip:
+      - -e .[dev]

@@ -1,0 +1,187 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import arviz as az
+import pandas as pd
+import pytest
+from support import CASES, DATA, chains
+
+from conjugacy import analytic
+from conjugacy.cli import main
+from conjugacy.problem import Known, Regression
+
+CLEAN = DATA / "inputs" / "same" / "clean.csv"
+LINE = [str(CLEAN), "--formula", "y ~ x"]
+MODEL = """
+import numpy as np, pymc as pm
+print("noise from the user's file")
+def make():
+    with pm.Model() as model:
+        mu = pm.Flat("a") + pm.Flat("b") * np.arange(5)
+        pm.Normal("y", mu, 2, observed=[1.2, 2.7, 5.4, 6.8, 9.3])
+    return model
+ready = make()
+"""
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*words):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
+
+    return call
+
+
+def test_fit_prints_the_table_the_priors_and_the_predictions(run):
+    prior = "Normal(0, sd={'x': 2, 'Intercept': 10})"
+    status, out, err = run(
+        "fit", *LINE, "--prior", prior, "--noise", "Known(sd=1)", "--at", "x=7", "--loo"
+    )
+    lines = {line.split()[0]: line for line in out.splitlines() if line}
+    assert (status, err) == (0, "")
+    assert lines["Intercept"].endswith("Normal(0, sd=10)")
+    assert lines["x"].endswith("Normal(0, sd=2)")
+    assert {"x=7", "Log", "Leave-one-out:"} <= lines.keys()
+
+
+def test_fit_as_json(run):
+    case = next(case for case in CASES if case["name"] == "half-normal-noise")
+    _, out, _ = run("fit", *LINE, "--prior", case["prior"], "--noise", case["noise"], "--json")
+    record = json.loads(out)
+    assert (record["format"], record["rows"], record["names"]) == (1, 5, ["Intercept", "x"])
+    for name in ("mean", "log_evidence", "noise_sd"):
+        assert record[name] == pytest.approx(case["expect"][name], rel=1e-9)
+
+
+def test_notes_go_to_standard_error(run):
+    status, out, err = run("fit", CLEAN.with_name("missing-values.csv"), *LINE[1:], "--json")
+    assert (status, json.loads(out)["rows_dropped"]) == (0, 2)
+    assert "Left out 2" in err
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ C(x > 1)", "y ~ 1", "y ~ x + I(x**2)"])
+def test_fit_writes_its_plots(run, tmp_path, formula):
+    assert run("fit", CLEAN, "--formula", formula, "--weights", "x + 1", "--out", tmp_path)[0] == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"report.json", "fit.png", "residuals.png"}
+
+
+def test_empirical_bayes(run):
+    _, out, _ = run("fit", *LINE, "--empirical-bayes", "ard", "--json")
+    exact = analytic.empirical_bayes(Regression.from_table("y ~ x", CLEAN), ard=True)
+    assert json.loads(out)["mean"] == exact.mean.tolist()
+
+
+def test_compare_samples_the_twin_and_saves_draws_that_it_accepts_again(run, tmp_path):
+    words = ["compare", *LINE, "--noise", "Known(sd=1)", "--json"]
+    status, out, _ = run(*words, "--at", "x=7", "--out", tmp_path)
+    record = json.loads(out)
+    assert (status, record["verdict"], record["mistake"]) == (0, "agree", None)
+    assert record["ess_min"] > 400
+    assert record["predictive"][0]["variance"] == pytest.approx(1 + 1 / 5 + 25 / 10)
+    assert az.from_netcdf(tmp_path / "draws.nc").posterior["w"].shape[0] == 4
+    assert run(*words, "--draws", tmp_path / "draws.nc")[0] == 0
+
+
+@pytest.mark.parametrize(("sd", "length", "status"), [(1, 1000, 0), (2, 1000, 1), (1, 15, 3)])
+def test_the_exit_status_is_the_verdict(run, tmp_path, sd, length, status):
+    exact = analytic.posterior(Regression.from_table("y ~ x", CLEAN, noise=Known(sd=sd)))
+    draws = chains(exact, length=length)["w"].reshape(-1, 2)[: 4 * length if length > 15 else 15]
+    pd.DataFrame(draws, columns=["Intercept", "x"]).to_csv(tmp_path / "draws.csv")
+    words = ["compare", *LINE, "--noise", "Known(sd=1)", "--draws", tmp_path / "draws.csv"]
+    assert run(*words)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("name", "noise", "status", "kind"),
+    [("ready", "Known(sd=2)", 0, None), ("make", "Known(variance=2)", 1, "noise-variance-as-sd")],
+)
+def test_compare_a_model_file(run, tmp_path, name, noise, status, kind):
+    (tmp_path / "mine.py").write_text(MODEL)
+    words = ["--noise", noise, "--model", f"{tmp_path}/mine.py:{name}", "--coefficients", "a,b"]
+    found, out, _ = run("compare", *LINE, *words, "--json")
+    mistake = json.loads(out)["mistake"]
+    assert (found, mistake and mistake["kind"]) == (status, kind)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["study", "q2", "--group", "0"], "--group"),
+        (["study", "q3"], "no study named q3"),
+        (["study", "cards", "--group", "2"], "no option of the study cards"),
+        (["study", "cubic", "--data", CLEAN], "two rows"),
+        (["fit", "absent.csv", "--formula", "y ~ x"], "absent.csv"),
+        (["fit", *LINE, "--prior", "Normal(0, 10)"], "spread by name"),
+        (["fit", *LINE, "--prior", "Normal(0, sd=[1, 2, 3])"], "Intercept, x"),
+        (["fit", *LINE, "--noise", "Gamma(1, 1)"], "HalfNormal(1)"),
+        (["fit", *LINE, "--at", "z=1"], "x"),
+        (["fit", *LINE, "--out", CLEAN], "cannot write"),
+        (["fit", CLEAN, "--formula", "y ~ x + I(2 * x)"], "collinear"),
+        (["compare", *LINE, "--sigma", "s"], "add --draws or --model"),
+        (["compare", *LINE, "--model", "absent.py:model"], "absent.py"),
+        (["compare", *LINE, "--model", f"{CLEAN}:model"], "line 1 failed: NameError"),
+        (["compare", *LINE, "--draws", CLEAN], "--coefficients"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(run, words, cause):
+    status, out, err = run(*words)
+    assert (status, out) == (2, "")
+    assert cause in err
+    assert err.startswith("conjugacy: error: ")
+    assert err.count("\n") == 1
+
+
+def test_an_ascii_terminal_and_standard_input():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    command = [
+        sys.executable,
+        "-m",
+        "conjugacy.cli",
+        "fit",
+        "-",
+        *LINE[1:],
+        "--noise",
+        "Known(sd=1)",
+    ]
+    done = subprocess.run(command, input=CLEAN.read_bytes(), env=environment, capture_output=True)
+    assert done.returncode == 0
+    assert b"Intercept" in done.stdout
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
+def test_a_long_run_shows_progress_and_ends_on_ctrl_c(sampler, tmp_path):
+    import pty
+
+    script = """
+import functools, sys
+from conjugacy import cli, compare
+compare.verify = functools.partial(compare.verify, draws=500_000)
+cli.run()
+"""
+    ours, theirs = pty.openpty()
+    words = ["compare", *LINE, "--sampler", sampler, "--out", tmp_path / "out"]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *words], stderr=theirs, env=environment
+    ) as child:
+        os.close(theirs)
+        shown = b""
+        while b"Sampling" not in shown:
+            shown += os.read(ours, 4096)
+        child.send_signal(signal.SIGINT)
+        before = len(shown)
+        while b"interrupted" not in shown:
+            shown += os.read(ours, 4096)
+            assert len(shown) - before < 50_000, "the progress bar went on"
+    os.close(ours)
+    assert child.returncode == 130
+    assert b"Traceback" not in shown
+    assert not (tmp_path / "out").exists()
