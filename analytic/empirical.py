@@ -8,6 +8,7 @@ from ..problem import InputError, Known, Regression
 from ..problem.checks import Array
 from ..problem.factor import COLLINEAR
 from ..problem.priors import TermPrior
+from ..problem.threads import threads_for
 from .ard import LARGEST_RATIO, relevances
 from .exact import Posterior, posterior
 
@@ -24,10 +25,7 @@ def empirical_bayes(problem: Regression, ard: bool = False) -> Posterior:
     if known is None and (problem.rows < 2 or not factor.z.any()):
         raise InputError("the noise cannot be learned from so little; give it as Known(sd=...)")
     search = relevances if ard else _shared_ratio
-    from threadpoolctl import threadpool_limits
-
-    # The search is thousands of small steps, for which BLAS threads cost more than they give.
-    with threadpool_limits(1 if factor.root.size < 1_000_000 else None):
+    with threads_for(factor.root.size):
         ratios, variance = search(factor.R, factor.z, problem.rows, known)
     remarks = ()
     if known is None:

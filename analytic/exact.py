@@ -11,6 +11,7 @@ from scipy import special
 from ..problem import Flat, InputError, InverseGamma, Jeffreys, Known, Regression
 from ..problem.checks import Array, listing
 from ..problem.noise import NoisePrior
+from ..problem.threads import threads_for
 from .conditional import Conditional, condition, is_rigid
 from .distribution import Distribution
 from .laws import InverseGammaLaw, Law, Point
@@ -104,21 +105,22 @@ def posterior(problem: Regression) -> Posterior:
     """The exact posterior: in closed form where there is one, else by quadrature over σ."""
     if not isinstance(problem, Regression):
         raise InputError(f"problem must be a Regression, not {type(problem).__name__}")
+    with threads_for(len(problem.names) ** 2):
+        return Posterior(problem.names, *_solve(problem), problem)
+
+
+def _solve(problem: Regression) -> tuple[Conditional, Law]:
     noise = problem.noise
     if isinstance(noise, Known):
         form = condition(problem, noise.sd)
-        law = Point(noise.sd, noise.variance, form.log_marginal)
-    elif is_rigid(problem):
-        form = condition(problem, 1.0)
-        law = _noise_law(problem, noise, form)
-    else:
-        form = condition(problem, _rough_sigma(problem, noise))
-        law = _noise_law(problem, noise, form)
-        mode = float(law.nodes[law.weights.argmax()])
-        if not 0.03 < mode / form.sigma0 < 30:  # the form is most accurate near its σ₀
-            form = condition(problem, mode)
-            law = _noise_law(problem, noise, form)
-    return Posterior(problem.names, form, law, problem)
+        return form, Point(noise.sd, noise.variance, form.log_marginal)
+    form = condition(problem, 1.0 if is_rigid(problem) else _rough_sigma(problem, noise))
+    law = _noise_law(problem, noise, form)
+    mode = form.sigma0 if form.rigid else float(law.nodes[law.weights.argmax()])
+    if 0.03 < mode / form.sigma0 < 30:  # the form is most accurate near its σ₀
+        return form, law
+    form = condition(problem, mode)
+    return form, _noise_law(problem, noise, form)
 
 
 def _rough_sigma(problem: Regression, noise: NoisePrior) -> float:

@@ -12,6 +12,7 @@ from ..problem import InputError
 from ..problem.checks import Array, finite, frozen, whole_number
 from .conditional import LOG_2PI, Conditional
 from .laws import Law
+from .mixture import few_nodes, mixture_quantile
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,13 +100,12 @@ class Marginals:
         if len(self.law.weights) == 1 and self.form.rigid:
             reach = np.sqrt(self.growth) * (score * float(self.law.nodes[0]))
             return self.centre + reach, self.centre - reach
-        used = self.law.weights > 1e-13 * tail
-        nodes, weights = self.law.nodes[used], self.law.weights[used]
+        nodes, weights = few_nodes(self.form, self.law, tail)
         lower, upper = np.empty((2, len(self.centre)))
         for rows in self._blocks(len(nodes)):
             mean, sd = self.given(nodes, rows)
-            lower[rows] = _mixture_quantile(mean, sd, weights, score)
-            upper[rows] = -_mixture_quantile(-mean, sd, weights, score)
+            lower[rows] = mixture_quantile(mean, sd, weights, score)
+            upper[rows] = -mixture_quantile(-mean, sd, weights, score)
         return lower, upper
 
     def logpdf(self, values: Any) -> Array:
@@ -155,25 +155,3 @@ def log_student(square: Array, df: float, dimension: int = 1) -> Array:
     half = dimension / 2
     ratio = special.gammaln(half) - special.betaln(df / 2, half) if dimension else 0.0
     return ratio - half * np.log(df * np.pi) - (df / 2 + half) * np.log1p(square / df)
-
-
-def _mixture_quantile(mean: Array, sd: Array, weights: Array, score: float) -> Array:
-    """The quantile at Φ(score) of each column's Gaussian mixture, by Newton within a bracket."""
-    each = mean + score * sd
-    low, high, x = each.min(axis=0), each.max(axis=0), each[weights.argmax()].copy()
-    mean = np.broadcast_to(mean, sd.shape)
-    todo = np.flatnonzero(low < high)
-    for _ in range(200):
-        if not len(todo):
-            break
-        z = (x[todo] - mean[:, todo]) / sd[:, todo]
-        reached = special.ndtri(weights @ special.ndtr(z))
-        low[todo] = np.where(reached < score, x[todo], low[todo])
-        high[todo] = np.where(reached < score, high[todo], x[todo])
-        with np.errstate(all="ignore"):
-            slope = weights @ (np.exp((reached**2 - z**2) / 2) / sd[:, todo])
-            step = x[todo] + (score - reached) / slope
-        inside = (low[todo] <= step) & (step <= high[todo])
-        x[todo] = np.where(inside, step, (low[todo] + high[todo]) / 2)
-        todo = todo[~(inside & (np.abs(reached - score) < 1e-5))]  # the step squares that error
-    return x

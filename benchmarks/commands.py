@@ -1,5 +1,6 @@
 """Jobs timed as whole processes, start-up included."""
 
+import itertools
 import os
 import tempfile
 from contextlib import contextmanager
@@ -16,13 +17,13 @@ HALF_NORMAL = [*PRIOR, "--noise", "HalfNormal(2)"]
 
 
 @contextmanager
-def table(rows, columns, suffix=".csv"):
+def table(rows, columns, suffix=".csv", **shape):
     """A file with y and columns − 1 predictors, as the command's first words."""
     names = [f"x{k}" for k in range(1, columns)]
     with tempfile.TemporaryDirectory() as folder:
         path, writer = Path(folder, f"data{suffix}"), None
         for start in range(0, rows, 1_000_000):
-            X, y = data(min(1_000_000, rows - start), columns, seed=start)
+            X, y = data(min(1_000_000, rows - start), columns, seed=start, **shape)
             part = pa.table(dict(zip([*names, "y"], [*X.T[1:].round(6), y.round(6)], strict=True)))
             kind = pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter
             writer = writer or kind(path, part.schema)
@@ -35,6 +36,12 @@ def plain(words, *more, **options):
     return process(PEERS / "plain_pymc.py", words[0], *more, **options)
 
 
+def compare(*words):
+    """Each call has its own seed, since one run in a hundred is retested and takes longer."""
+    seeds = itertools.count()
+    return lambda: conjugacy("compare", *words, "--seed", next(seeds))()
+
+
 def small_compare():
     with table(45, 2) as words:
         for job, noise, known in [
@@ -42,7 +49,7 @@ def small_compare():
             ("half-normal σ", "HalfNormal(2)", []),
         ]:
             ours, *peers = race(
-                conjugacy("compare", *words, *PRIOR, "--noise", noise),
+                compare(*words, *PRIOR, "--noise", noise),
                 *(plain(words, sampler, *known) for sampler in ("nutpie", "pymc")),
             )
             for sampler, theirs in zip(("nutpie", "its own NUTS"), peers, strict=True):
@@ -59,13 +66,13 @@ def small_compare():
 
 
 def large_compare():
-    with table(30_000, 17) as words:
-        ours, theirs = race(conjugacy("compare", *words, *HALF_NORMAL), plain(words, "nutpie"))
-        row("`compare`, 30,000 × 17", ours, "PyMC script, nutpie", theirs, "20×")
+    for shared in (0.5, 4):  # the script's time depends on how well its sampler copes
+        with table(30_000, 17, shared=shared) as words:
+            ours, theirs = race(compare(*words, *HALF_NORMAL), plain(words, "nutpie"))
+            job = f"`compare`, 30,000 × 17, columns correlated {shared**2 / (1 + shared**2):.2f}"
+            row(job, ours, "PyMC script, nutpie", theirs, "20×")
     with table(1_000_000, 20, ".parquet") as large, table(100, 20, ".parquet") as small:
-        ours, theirs = race(
-            *(conjugacy("compare", *words, *HALF_NORMAL) for words in (large, small))
-        )
+        ours, theirs = race(*(compare(*words, *HALF_NORMAL) for words in (large, small)))
         row("`compare`, 1,000,000 × 20, Parquet", ours, "itself on 100 × 20", theirs, "0.67×")
 
 

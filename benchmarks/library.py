@@ -89,7 +89,7 @@ def effective_draws():
     times = race(*(lambda k=k, job=job: found.update({k: job()}) for k, job in jobs.items()))
     least = [min(float(v.min()) for v in az.ess(found[k]).data_vars.values()) for k in jobs]
     ours, theirs = (1000 * time / ess for time, ess in zip(times, least, strict=True))
-    row("1,000 effective draws, 10,000 × 20", ours, "nutpie, compiled already", theirs, "50×")
+    row("1,000 effective draws, 10,000 × 20", ours, "nutpie; both compiled already", theirs, "50×")
 
 
 def others():

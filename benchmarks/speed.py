@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 os.environ["MPLBACKEND"] = "Agg"
 
@@ -24,6 +25,7 @@ JOBS = [
 ]
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)
     by_name = {job.__name__: job for job in JOBS}
     if unknown := set(sys.argv[1:]) - by_name.keys():
         sys.exit(f"no job named {', '.join(unknown)}; choose from {', '.join(by_name)}")

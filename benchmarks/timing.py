@@ -47,7 +47,14 @@ def duration(value):
 
 def row(job, ours, peer, theirs, target=""):
     """One line of the table. The ratio is how many times faster conjugacy is."""
-    cells = [job, duration(ours), peer, duration(theirs), f"{theirs / ours:.3g}×", target]
+    cells = [
+        job,
+        duration(ours),
+        peer,
+        duration(theirs),
+        f"{float(f'{theirs / ours:.3g}'):,g}×",
+        target,
+    ]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 

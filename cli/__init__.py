@@ -5,6 +5,8 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib.util import find_spec, module_from_spec
+from typing import Any
 
 from .arguments import parser
 
@@ -31,13 +33,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
 
 
+def _defer(name: str) -> None:
+    """Load a module when one of its names is first used, not when it is imported."""
+    spec: Any = find_spec(name)
+    if spec is None or name in sys.modules:
+        return
+    module: Any = sys.modules.setdefault(name, module_from_spec(spec))
+
+    def load(attribute: str) -> Any:
+        del module.__getattr__
+        spec.loader.exec_module(module)
+        return getattr(module, attribute)
+
+    module.__getattr__ = load
+
+
 def run() -> None:
     """The process's entry point, which may do what a library must not.
 
     Most of a short run is imports, and the garbage collector would spend a third as long again
     going over them, both as they load and at exit.
     """
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(3_000_000)
+    _defer("arviz")  # nutpie imports it, and with it all of Matplotlib, but may never use it
     os.environ["MPLBACKEND"] = "Agg"
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]

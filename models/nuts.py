@@ -1,21 +1,26 @@
 """NUTS on a PyMC model, by nutpie or by PyMC itself. Both give unconstrained draws by name."""
 
-from collections.abc import Callable
+import ctypes
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pymc as pm
-import pytensor
-import pytensor.tensor as pt
 from pymc.exceptions import SamplingError
-from pytensor.graph import graph_replace, rewrite_graph
 
 from ..problem.checks import Array
 from ..problem.progress import progress
 from . import SamplerFailed
+from .gradient import density
 
 type Units = dict[str, tuple[Array, Array]]
+
+_STATISTICS = {  # by PyMC's name, and nutpie's
+    "lp": "logp",
+    "tree_depth": "depth",
+    **{name: name for name in ("diverging", "energy", "step_size", "n_steps")},
+}
 
 
 class Settings(NamedTuple):
@@ -34,20 +39,23 @@ class Run(NamedTuple):
 
 
 def by_nutpie(model: pm.Model, units: Units, settings: Settings) -> Run:
-    """nutpie with low-rank adaptation.
-
-    It is handed PyTensor's log density as a Python function. That one is cached on disk, whereas
-    `nutpie.compile_pymc_model` compiles its wrappers for seconds on every call.
-    """
+    """nutpie with low-rank adaptation."""
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
     origin, unit = (np.concatenate([units[v.name][i] for v in model.value_vars]) for i in (0, 1))
     ends = np.cumsum([0] + [len(units[v.name][0]) for v in model.value_vars])
-    density = _density(model, origin, unit, ends)
+    gradient = density(model, origin, unit, ends)
+
+    def in_a_chains_thread() -> Any:
+        # Python would make a state for this thread on every call, and free it again, which takes
+        # longer than the gradient. One more claim on that state keeps it.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return gradient
+
     compiled = from_pyfunc(
         len(origin),
-        lambda: density,
+        in_a_chains_thread,
         lambda *_: lambda u: {"u": u},
         [np.dtype(float)],
         [origin.shape],
@@ -61,18 +69,24 @@ def by_nutpie(model: pm.Model, units: Units, settings: Settings) -> Run:
             **settings._asdict(),
             adaptation="low_rank",
             cores=1 if len(origin) < 50 else None,  # short gradients only queue for the GIL
-            save_warmup=False,
+            return_raw_trace=True,
             progress_bar=False,
             progress_callback=lambda chains: show(sum(c.finished_draws for c in chains) / total),
             blocking=False,  # blocking would turn Ctrl-C into a short trace
         )
-        trace = _finish(running)
-    parts = np.split(origin + unit * trace.posterior["u"].values, ends[1:-1], axis=-1)
+        draws, stats = _finish(running).get_arrow_trace()
+
+    def kept(chains: Any, name: str) -> Any:
+        columns = (pa.array(chain.column(name))[settings.tune :] for chain in chains)
+        return np.array([(c.flatten() if name == "u" else c).to_numpy(False) for c in columns])
+
+    u = kept(draws, "u").reshape(settings.chains, settings.draws, -1)
+    parts = np.split(origin + unit * u, ends[1:-1], axis=-1)
     values = {
         str(v.name): part if v.ndim else part[..., 0]
         for v, part in zip(model.value_vars, parts, strict=True)
     }
-    return Run(values, _statistics(trace, lp="logp", tree_depth="depth"))
+    return Run(values, {name: kept(stats, theirs) for name, theirs in _STATISTICS.items()})
 
 
 def _finish(running: Any) -> Any:
@@ -86,24 +100,6 @@ def _finish(running: Any) -> Any:
         raise SamplerFailed(f"nutpie failed: {str(error).splitlines()[0]}") from None
 
 
-def _density(model: pm.Model, origin: Array, unit: Array, ends: Any) -> Callable[[Array], Any]:
-    """The log density and its gradient at u, where the value variables are origin + unit·u."""
-    shared: Any = pytensor.shared
-    u, edges = pt.dvector("u"), shared(ends)
-    flat = shared(origin) + shared(unit) * u
-    pieces = {
-        v: flat[edges[i] : edges[i + 1]] if v.ndim else flat[edges[i]]
-        for i, v in enumerate(model.value_vars)
-    }
-    rewrites = ["canonicalize", "stabilize", "local_remove_check_parameter"]
-    logp: Any = rewrite_graph(graph_replace(model.logp(), pieces), include=rewrites)
-    gradient: Any = pt.grad(logp, u)
-    function: Any = pytensor.function([u], [logp, gradient], mode="NUMBA")
-    compiled, data = function.vm.jit_fn, [v.get_value() for v in function.get_shared()]
-    compiled(np.zeros(len(origin)), *data)  # compile here, where Ctrl-C is heard
-    return lambda point: compiled(point, *data)
-
-
 def by_pymc(model: pm.Model, _: Units, settings: Settings) -> Run:
     """PyMC's own NUTS with its default start and adaptation."""
     trace = pymc_sample(
@@ -114,7 +110,8 @@ def by_pymc(model: pm.Model, _: Units, settings: Settings) -> Run:
         idata_kwargs={"include_transformed": True},
     )
     found = {name: v.values for group in trace.children.values() for name, v in group.items()}
-    return Run({str(v.name): found[v.name] for v in model.value_vars}, _statistics(trace))
+    values = {str(v.name): found[v.name] for v in model.value_vars}
+    return Run(values, {name: found[name] for name in _STATISTICS})
 
 
 def pymc_sample(model: pm.Model, settings: Settings, **options: Any) -> Any:
@@ -150,8 +147,3 @@ def pymc_sample(model: pm.Model, settings: Settings, **options: Any) -> Any:
     if done < total:  # Ctrl-C after warm-up
         raise KeyboardInterrupt
     return trace
-
-
-def _statistics(trace: Any, **spelled: str) -> dict[str, Any]:
-    names = ["lp", "diverging", "energy", "step_size", "n_steps", "tree_depth"]
-    return {name: trace.sample_stats[spelled.get(name, name)].values for name in names}

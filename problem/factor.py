@@ -10,6 +10,7 @@ from scipy import linalg
 
 from .checks import EPS, Array, InputError, finite, frozen
 from .rows import Batch
+from .threads import threads_for
 
 # SciPy makes these modules' routines as it loads, so a type checker cannot see them.
 blas: Any = linalg.blas
@@ -106,7 +107,8 @@ def triangular(matrix: Array, *, overwrite: bool = False) -> Array:
         root = lapack.dgeqrf(matrix, overwrite_a=overwrite)[0][:rows].copy()
         root[_BELOW[:rows, :width] if width < 32 else np.tri(rows, width, -1, bool)] = 0
         return root
-    return np.triu(lapack.dgeqrt(32, matrix, overwrite_a=overwrite)[0][:rows])
+    with threads_for(matrix.size):
+        return np.triu(lapack.dgeqrt(32, matrix, overwrite_a=overwrite)[0][:rows])
 
 
 def _joined(batch: Batch) -> Array:
@@ -124,7 +126,8 @@ def unit_columns(matrix: Array) -> Array:
 def _well_conditioned(R: Array) -> bool:
     if not (R.size and np.isfinite(R).all()):
         return False
-    values = np.linalg.svd(unit_columns(R), compute_uv=False)
+    with threads_for(R.size):
+        values = np.linalg.svd(unit_columns(R), compute_uv=False)
     return values[-1] * _GRAM_CONDITION > values[0]
 
 
@@ -148,7 +151,8 @@ def _by_gram(batch: Batch) -> Array | None:
         rest = y - X @ rough
         gram[:K, K] += rest @ X
         gram[K, K] += rest @ rest
-    root, failed = lapack.dpotrf(gram)
+    with threads_for(gram.size):
+        root, failed = lapack.dpotrf(gram)
     if failed or not _well_conditioned(root):
         return None
     root[:, K] += root[:, :K] @ rough

@@ -166,3 +166,15 @@ def test_a_claimed_gaussian():
     )
     with pytest.raises(InputError, match="does not match"):
         analytic.Gaussian([0, 0, 0], np.eye(2))
+
+
+@pytest.mark.parametrize("rows", [500, 5_000, 200_000])
+@pytest.mark.parametrize("prior_sd", [1e-3, 0.05, 10])
+@pytest.mark.parametrize("level", [0.5, 0.95, 1 - 1e-6])
+def test_intervals_from_few_nodes_hold_under_the_whole_lattice(rows, prior_sd, level):
+    problem = simulated(rows, prior=Normal(1, sd=prior_sd), noise=HalfNormal(2))
+    exact = analytic.posterior(problem)
+    for marginals in (exact.marginals, exact.predict(problem.X[:5])):
+        mean, sd = marginals.given(exact.law.nodes)
+        below = exact.law.weights @ stats.norm.cdf(marginals.interval(level)[0], mean, sd)
+        assert_allclose(below, (1 - level) / 2, rtol=1e-8)
