@@ -66,8 +66,12 @@ class DrawTest:
         return not self.rejects and self.shortfall <= 1
 
 
-def draw_test(white: Array, single: Array) -> DrawTest:
-    """`white` must be N(0, I), and each of `single` N(0, 1). Shapes are (chain, draw, ...)."""
+def draw_test(white: Array, single: Array, coefficients: int = 0) -> DrawTest:
+    """`white` must be N(0, I), and each of `single` N(0, 1). Shapes are (chain, draw, ...).
+
+    The radius is that of the first `coefficients` entries of `white`, whose spreads go wrong
+    together and apart from σ's. Without any, it is that of all.
+    """
     D, n = white.shape[-1], white.shape[0] * white.shape[1]
     z = np.moveaxis(np.concatenate([white, single], axis=-1), -1, 0).clip(-1e30, 1e30, order="C")
     flat = z[:D].reshape(D, n)
@@ -75,7 +79,8 @@ def draw_test(white: Array, single: Array) -> DrawTest:
     first, other = np.triu_indices(D, 1)
     # Of the D² cross terms only the largest can decide, so only they get a τ.
     largest = np.argsort(-np.abs(second[first, other]))[:_MOST_PAIRS]
-    radius = (z[:D] ** 2).mean(axis=0, keepdims=True)
+    coefficients = coefficients or D
+    radius = (z[:coefficients] ** 2).mean(axis=0, keepdims=True)
 
     mean = _measure(len(z), lambda at: z[at])
     square = _measure(len(z), lambda at: z[at] ** 2)
@@ -87,7 +92,7 @@ def draw_test(white: Array, single: Array) -> DrawTest:
         "mean": _judge("mean", mean, n),
         "square": _judge("square", square, n, floor=np.median(square[1]), df=1),
         "cross": _judge("cross", cross, n, floor=_median(cross[1]), count=len(first)),
-        "radius": _judge("radius", _measure(1, lambda _: radius), n, df=D),
+        "radius": _judge("radius", _measure(1, lambda _: radius), n, df=coefficients),
         "shape": _judge("shape", shape, n, floor=np.maximum(floor, np.median(shape[1]))),
     }
     centre = mean[0, :D]

@@ -81,7 +81,7 @@ class Sampled:
         """None if the chains are too short to test."""
         if self.draws.w.shape[1] < LEAST_DRAWS:
             return None
-        return draw_test(self.white, self.standard[..., self.free])
+        return draw_test(self.white, self.standard[..., self.free], len(self.exact.form.c))
 
     @property
     def stuck(self) -> bool:

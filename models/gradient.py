@@ -23,7 +23,7 @@ def density(model: pm.Model, origin: Array, unit: Array, ends: Indices) -> Calla
 
     The value variables are the pieces of origin + unit·u between the `ends`.
     """
-    graph = list(ancestors([*model.basic_RVs, *model.potentials]))
+    graph: list[Any] = list(ancestors([*model.basic_RVs, *model.potentials]))
     kind = _kind(graph)
     if kind not in _compiled:
         _compiled[kind] = _compile(model)
@@ -47,8 +47,9 @@ def _kind(graph: list[Any]) -> Hashable:
 
 def _compile(model: pm.Model) -> tuple[Any, list[str]]:
     """A Numba function of u and the data, and the data's names."""
-    u, origin, unit = map(pt.dvector, ["u", "origin", "unit"])
-    flat, ends = origin + unit * u, pt.lvector("ends")
+    inputs: list[Any] = [*map(pt.dvector, ["u", "origin", "unit"]), pt.lvector("ends")]
+    u, origin, unit, ends = inputs
+    flat = origin + unit * u
     pieces = {
         v: flat[ends[i] : ends[i + 1]] if v.ndim else flat[ends[i]]
         for i, v in enumerate(model.value_vars)
@@ -56,5 +57,5 @@ def _compile(model: pm.Model) -> tuple[Any, list[str]]:
     rewrites = ["canonicalize", "stabilize", "local_remove_check_parameter"]
     logp: Any = rewrite_graph(graph_replace(model.logp(), pieces), include=rewrites)
     gradient: Any = pt.grad(logp, u)
-    function: Any = pytensor.function([u, origin, unit, ends], [logp, gradient], mode="NUMBA")
+    function: Any = pytensor.function(inputs, [logp, gradient], mode="NUMBA")
     return function.vm.jit_fn, [given.variable.name for given in function.maker.inputs[1:]]
