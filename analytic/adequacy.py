@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from ..problem.checks import require_kind
 from ..problem.factor import Factor
 from ..problem.rows import Batch
 from .exact import Posterior
@@ -25,6 +26,7 @@ class FitTest(NamedTuple):
 
 def adequacy(exact: Posterior) -> tuple[FitTest, ...]:
     """The tests that apply: the noise scale if it is known, and curvature."""
+    require_kind(exact, Posterior, "exact", "analytic.posterior(problem)")
     return tuple(test for test in (_noise_scale(exact), _curvature(exact)) if test)
 
 

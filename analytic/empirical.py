@@ -8,6 +8,7 @@ from ..problem import InputError, Known, Regression
 from ..problem.checks import Array
 from ..problem.factor import COLLINEAR
 from ..problem.priors import TermPrior
+from ..problem.regression import require_problem
 from ..problem.threads import threads_for
 from .ard import LARGEST_RATIO, relevances
 from .exact import Posterior, posterior
@@ -20,6 +21,7 @@ def empirical_bayes(problem: Regression, ard: bool = False) -> Posterior:
     The noise is learned too, as a point, unless it is `Known`. The problem's own priors play no
     part. The result's `problem` holds what was learned: `term_prior.sd` and `noise`.
     """
+    require_problem(problem)
     noise, factor = problem.noise, problem.factor
     known = noise.variance if isinstance(noise, Known) else None
     if known is None and (problem.rows < 2 or not factor.z.any()):

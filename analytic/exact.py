@@ -11,6 +11,7 @@ from scipy import special
 from ..problem import Flat, InputError, InverseGamma, Jeffreys, Known, Regression
 from ..problem.checks import Array, listing
 from ..problem.noise import NoisePrior
+from ..problem.regression import require_problem
 from ..problem.threads import threads_for
 from .conditional import Conditional, condition, is_rigid
 from .distribution import Distribution
@@ -103,8 +104,7 @@ class Posterior(Distribution):
 
 def posterior(problem: Regression) -> Posterior:
     """The exact posterior: in closed form where there is one, else by quadrature over σ."""
-    if not isinstance(problem, Regression):
-        raise InputError(f"problem must be a Regression, not {type(problem).__name__}")
+    require_problem(problem)
     with threads_for(len(problem.names) ** 2):
         return Posterior(problem.names, *_solve(problem), problem)
 

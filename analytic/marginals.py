@@ -112,6 +112,8 @@ class Marginals:
         """The log density of each entry. The last axis of `values` runs over the points."""
         values = finite(values, "values")
         count = len(self.centre)
+        if values.shape == (count, 1):  # a column of y
+            values = values[:, 0]
         if count == 1 and values.shape[-1:] not in ((), (1,)):
             return self.logpdf(values[..., None])[..., 0]
         if values.shape[-1:] not in ((), (1,), (count,)):

@@ -45,10 +45,13 @@ def _posterior(arguments: Namespace) -> analytic.Posterior:
     return exact
 
 
-def _points(arguments: Namespace) -> Any:
+def _points(arguments: Namespace, exact: analytic.Posterior) -> Any:
     from ..problem.tables import parse_points
 
-    return parse_points(arguments.at) if arguments.at else None
+    points = parse_points(arguments.at) if arguments.at else None
+    if isinstance(points, dict) and exact.problem.design:
+        exact.problem.design.require_point(list(points))
+    return points
 
 
 def _deliver(result: Any, arguments: Namespace) -> None:
@@ -59,9 +62,8 @@ def _deliver(result: Any, arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> int:
-    _deliver(
-        comparing.Fit(_posterior(arguments), _points(arguments), with_loo=arguments.loo), arguments
-    )
+    exact = _posterior(arguments)
+    _deliver(comparing.Fit(exact, _points(arguments, exact), with_loo=arguments.loo), arguments)
     return 0
 
 
@@ -72,7 +74,8 @@ def compare(arguments: Namespace) -> int:
         names["coefficients"] = [part.strip() for part in parts]
     if names and not (arguments.draws or arguments.model):
         raise InputError(f"--{next(iter(names))} names a variable of yours; add --draws or --model")
-    exact, at = _posterior(arguments), _points(arguments)
+    exact = _posterior(arguments)
+    at = _points(arguments, exact)
     if arguments.draws:
         report = replace(comparing.check(exact, arguments.draws, **names), at=at)
     elif arguments.model:

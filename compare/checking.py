@@ -7,10 +7,11 @@ import numpy as np
 
 from ..analytic import posterior
 from ..analytic.distribution import Distribution
-from ..problem import InputError, Regression
+from ..problem import Regression
+from ..problem.checks import require_kind
 from . import naming
 from .density import DensityTest, stored_density
-from .draws import flattened, read
+from .draws import flattened, paths_in, read
 from .judging import DISAGREE, INCONCLUSIVE, Judgement, judge_density, judge_draws
 from .mistakes import Mistake
 from .naming import Names
@@ -23,11 +24,7 @@ _POINTS = 24
 def reference(exact: Any) -> Distribution:
     if isinstance(exact, Regression):
         return posterior(exact)
-    if not isinstance(exact, Distribution):
-        raise InputError(
-            "exact must come from analytic.posterior(problem) or analytic.Gaussian(mean, cov), "
-            f"not {type(exact).__name__}"
-        )
+    require_kind(exact, Distribution, "exact", "analytic.posterior(problem) or analytic.Gaussian")
     return exact
 
 
@@ -53,7 +50,8 @@ def check_draws(
 ) -> Report:
     sampled = Sampled(exact, read(draws, exact, names), at)
     density = stored_density(exact, sampled.draws, twin=twin)
-    return Report(*judge_draws(sampled, density), exact=exact, sampled=sampled, density=density)
+    found = {"sampled": sampled, "density": density, "inputs": paths_in(draws)}
+    return Report(*judge_draws(sampled, density), exact=exact, **found)
 
 
 def check_model(
@@ -73,12 +71,11 @@ def check_model(
     from ..models.probe import CannotJudge
 
     exact = reference(exact)
-    if not isinstance(model, pm.Model):
-        raise InputError(f"model must be a pm.Model, not {type(model).__name__}")
+    require_kind(model, pm.Model, "model", "pm.Model() or a Bambi model's .backend.model")
     try:
         density, missed = _probe(exact, model, Names(coefficients, sigma, variance))
     except CannotJudge as error:
-        reason = f"The log density cannot be compared: {error}. Sample it and check the draws."
+        reason = f"The log density cannot be compared: {error}."
         return Report(*Judgement(INCONCLUSIVE, reason), exact=exact)
     if not np.isfinite(density.lp).all():
         reason = "The model's log density is not finite where the exact posterior has its mass."
@@ -87,15 +84,15 @@ def check_model(
     result = judge_density(density)
     if missed and result.verdict != DISAGREE:
         reason = (
-            f"The log density matches where the model can go, but it cannot reach {missed} of "
-            f"{2 * _POINTS} draws of the exact posterior. Look for a bound on a variable."
+            "The log density matches where the model can go, but it cannot reach part of the exact "
+            "posterior. Look for a bound on a variable, or sample it and check the draws."
         )
         result = Judgement(INCONCLUSIVE, reason)
     return Report(*result, exact=exact, density=density)
 
 
-def _probe(exact: Distribution, model: Any, names: Names) -> tuple[DensityTest, int]:
-    """The model's density at draws of `exact`, and how many of those it cannot reach."""
+def _probe(exact: Distribution, model: Any, names: Names) -> tuple[DensityTest, bool]:
+    """The model's density at draws of `exact`, and whether it cannot reach some of them."""
     import pytensor.tensor as pt
 
     from ..models.probe import CannotJudge, probe, variables
@@ -127,10 +124,10 @@ def _probe(exact: Distribution, model: Any, names: Names) -> tuple[DensityTest, 
         targets, widths = np.c_[targets, np.log(sigma)], np.r_[widths, 1e-3]
     points, lp, reached, epsilon = probe(model, unknowns, targets, widths)
     if reached.sum() < _POINTS / 2:
-        raise CannotJudge("the model's variables cannot reach the exact posterior; is one bounded?")
+        raise CannotJudge("the model cannot reach the exact posterior; look for a bound")
     w[:, free] = points[:, : free.sum()]
     if not exact.noise_is_known:
         sigma, lp = np.exp(points[:, -1]), lp - points[:, -1]
     rounding = (4 * epsilon, 4 * epsilon)
     test = DensityTest(exact, w[reached], sigma[reached], lp[reached], False, rounding)
-    return test, int((~reached).sum())
+    return test, not reached.all()

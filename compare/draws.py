@@ -11,7 +11,7 @@ import numpy as np
 
 from ..analytic.distribution import Distribution
 from ..problem import InputError
-from ..problem.checks import Array, numbers
+from ..problem.checks import Array, listing, numbers
 from . import naming
 from .draw_files import read_csvs, require_equal_lengths
 from .naming import Names, Variable
@@ -39,12 +39,18 @@ class Draws:
         return None if self.diverging is None else int(np.count_nonzero(self.diverging))
 
 
+def paths_in(source: Any) -> list[Path]:
+    """The files that `source` names, if it names any."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    return (
+        list(map(Path, sources)) if all(isinstance(s, str | os.PathLike) for s in sources) else []
+    )
+
+
 def read(source: Any, exact: Distribution, names: Names) -> Draws:
     """`source` is a DataTree, a mapping of arrays, an array of the coefficients, or paths."""
-    if isinstance(source, str | os.PathLike):
-        source = [source]
-    if isinstance(source, Sequence) and source and isinstance(source[0], str | os.PathLike):
-        source = _open([Path(path) for path in source])
+    if paths := paths_in(source):
+        source = _open(paths)
     variables, stats = variables_of(source, len(exact.names))
     w = np.asarray(naming.coefficients(variables, exact.names, names), dtype=float)
     _require(np.isfinite(w).all(axis=-1), "a coefficient is NaN, infinite or no number")
@@ -61,7 +67,16 @@ def read(source: Any, exact: Distribution, names: Names) -> Draws:
         return next((v[..., 0] for v in found if v.shape == (*w.shape[:2], 1)), None)
 
     tree = source if "posterior" in getattr(source, "children", ()) else None
-    return Draws(w, sigma, stat(_LOG_DENSITY), stat(_DIVERGING), *_predictions(tree, w))
+    lp = _upright(stat(_LOG_DENSITY), stat(["energy"]))
+    return Draws(w, sigma, lp, stat(_DIVERGING), *_predictions(tree, w))
+
+
+@np.errstate(all="ignore")
+def _upright(lp: Any, energy: Any) -> Any:
+    """A log density falls as the energy rises. PyMC stores NumPyro's with the other sign."""
+    if lp is None or energy is None or not lp.size:
+        return lp
+    return -lp if ((lp - lp.mean()) * (energy - energy.mean())).sum() > 0 else lp
 
 
 def _open(paths: list[Path]) -> Any:
@@ -88,8 +103,12 @@ def _head(path: Path) -> bytes:
 
 def variables_of(source: Any, count: int) -> tuple[dict[str, Variable], dict[str, Variable]]:
     """The sampled variables and the sampler's statistics; there are `count` coefficients."""
+    if hasattr(type(source), "compile_logp"):
+        raise InputError("that is a model, not draws; use compare.check_model, or sample it")
     if hasattr(source, "data_vars"):
         groups = getattr(source, "children", {})
+        if groups and "posterior" not in groups:
+            raise InputError(f"the draws have no posterior group, only {listing(groups)}")
         variables = _labelled(groups.get("posterior", source))
         stats = _labelled(groups["sample_stats"]) if "sample_stats" in groups else {}
     else:
@@ -103,7 +122,10 @@ def variables_of(source: Any, count: int) -> tuple[dict[str, Variable], dict[str
         stats = _plain(dict(source.items()), count)
         variables = {name: v for name, v in stats.items() if not name.endswith("__")}
     if not variables:
-        raise InputError("the draws hold no variable with a chain and a draw axis")
+        raise InputError(
+            "the draws hold no variable with a chain and a draw axis; if the two are stacked, "
+            "as by az.extract, pass them unstacked"
+        )
     return variables, stats
 
 

@@ -5,7 +5,7 @@ import math
 import os
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,17 +37,22 @@ def as_json(record: Mapping[str, Any]) -> str:
 
 
 def write_folder(
-    folder: str | os.PathLike[str], record: Mapping[str, Any], files: Mapping[str, Any]
+    folder: str | os.PathLike[str],
+    record: Mapping[str, Any],
+    files: Mapping[str, Any],
+    inputs: Sequence[Path] = (),
 ) -> Path:
     """Write `record` as report.json, beside `files`: text, bytes, figures or DataTrees by name.
 
-    report.json lists the files. Only files that an earlier one lists are replaced or removed.
+    report.json lists the files. Only files that an earlier one lists are replaced or removed,
+    and of those, the `inputs` that this result was made from stay.
     """
-    folder = Path(folder)
-    record = {**record, "generator": _GENERATOR, "files": sorted(files)}
-    files = {RECORD: as_json(record), **files}
+    folder, sources = Path(folder), {path.resolve() for path in inputs}
     try:
         ours = _ours(folder)
+        kept = {name for name in ours if (folder / name).resolve() in sources}
+        record = {**record, "generator": _GENERATOR, "files": sorted(kept | files.keys())}
+        files = {RECORD: as_json(record), **files}
         for name in files:
             if os.path.lexists(folder / name) and name not in ours:
                 raise InputError(
@@ -58,7 +63,7 @@ def write_folder(
         with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
             for name, content in files.items():
                 _write(Path(staging, name), content)
-            for name in ours - files.keys():
+            for name in ours - kept - files.keys():
                 (folder / name).unlink()
             for name in files:
                 os.replace(Path(staging, name), folder / name)

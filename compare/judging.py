@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..analytic.adequacy import p_text
 from .density import DensityTest, rounding_of_draws, sensitivity
 from .diagnosis import from_density, from_draws
@@ -13,6 +15,7 @@ from .sampled import Sampled
 AGREE, DISAGREE, INCONCLUSIVE = "agree", "disagree", "inconclusive"
 
 _BLURRED = 0.1  # nats: rounding that may be this large can hide a real difference
+_SMALL = 0.2  # nats: past this, first order says nothing. Losing all the data gives 0.7
 
 
 class Judgement(NamedTuple):
@@ -27,6 +30,8 @@ def judge_density(test: DensityTest, rejected: bool = False) -> Judgement:
     mistake = from_density(test, test.tolerance, rejected) or from_density(test, loose, rejected)
     if mistake is None and spread <= loose:
         size = f"to within {spread:.1e} over {len(test.lp)} points"
+        if test.stored and np.ptp(test.sigma):
+            size += ", but for a power of σ that it cannot show"
         if spread < _BLURRED:
             return Judgement(AGREE, f"The log density matches the exact one {size}.")
         return Judgement(
@@ -36,8 +41,10 @@ def judge_density(test: DensityTest, rejected: bool = False) -> Judgement:
         )
     reason = f"The log density departs from the exact one by {spread:.2g} (rms over the posterior)."
     # To first order a mean moves by its covariance with the residual, so by at most `spread` sds.
-    reach = f"by up to about {spread:.1g} sd" if spread < 0.95 else "by more than its width"
-    sentence = f"No single known mistake fits that gap, which can move the posterior {reach}."
+    reach = f"moves the posterior by at most about {spread:.1g} sd"
+    if spread > _SMALL:
+        reach = "is large enough to change the posterior altogether"
+    sentence = f"No single known mistake fits that gap, which {reach}."
     unexplained = Mistake("unexplained", sentence, certain=True)
     return Judgement(DISAGREE, reason, mistake or unexplained)
 

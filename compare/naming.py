@@ -1,7 +1,8 @@
 """Which of a user's variables are the coefficients, and which is the noise."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,16 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s\[\]()`]", "", name).casefold()
 
 
+def _levels_last(name: str, order: Callable[[Any], list[str]] = list) -> str:
+    """The same for an interaction: g[T.b]:k[T.q] is Bambi's g:k[b, q]."""
+    levels = ",".join(re.findall(r"\[(?:T\.)?(.*?)\]", name)).replace(", ", ",").split(",")
+    factors = re.sub(r"\[.*?\]", "", name).split(":")
+    return _plain(f"{':'.join(order(factors))}|{','.join(order(levels))}")
+
+
+_SPELLINGS = (str, _plain, _levels_last, partial(_levels_last, order=sorted))
+
+
 def _elements(variables: Mapping[str, Variable]) -> dict[str, Any]:
     return {
         f"{name}[{label}]" if labels else name: values[..., index]
@@ -46,14 +57,13 @@ def _found(variables: Mapping[str, Variable]) -> str:
 
 def _by_name(terms: Sequence[str], offered: Mapping[str, Any]) -> list[Any] | None:
     """The offered elements in the terms' order, if each term has exactly one of its name."""
-    if all(term in offered for term in terms):
-        return [offered[term] for term in terms]
-    plain: dict[str, list[Any]] = {}
-    for name, values in offered.items():
-        plain.setdefault(_plain(name), []).append(values)
-    matches = [plain.get(_plain(term), []) for term in terms]
-    unique = len(set(map(_plain, terms))) == len(terms) and all(len(m) == 1 for m in matches)
-    return [match[0] for match in matches] if unique else None
+    for spelt in _SPELLINGS:
+        found: dict[str, list[Any]] = {spelt(term): [] for term in terms}
+        for name, values in offered.items():
+            found.get(spelt(name), []).append(values)
+        if len(found) == len(terms) and all(len(match) == 1 for match in found.values()):
+            return [match[0] for match in found.values()]
+    return None
 
 
 def coefficients(variables: Mapping[str, Variable], terms: Sequence[str], names: Names) -> Any:
@@ -82,9 +92,12 @@ def coefficients(variables: Mapping[str, Variable], terms: Sequence[str], names:
             f"{len(terms)}: {listing(terms)}. Check the intercept, or name them all with "
             f"--coefficients (in Python, coefficients=); {_found(variables)}"
         )
-    labels = [label for name in wanted for label in variables[name].labels or (name,)]
+    # Within a variable, labels that name the terms go before the order in which they stand.
+    labels = variables[wanted[0]].labels
+    if len(wanted) > 1 and any(variables[name].labels for name in wanted):
+        labels = _elements({name: variables[name] for name in wanted})
     order = _by_name(terms, {label: index for index, label in enumerate(labels)})
-    return values[..., order] if order and len(wanted) == 1 else values
+    return values[..., order] if order else values
 
 
 def noise(variables: Mapping[str, Variable], names: Names) -> Any:

@@ -24,7 +24,8 @@ from .report import Report
 from .verdict import Verdict
 
 _RUNS = 4
-_TARGET_ACCEPT = (0.8, 0.9, 0.98, 0.995)
+_TARGET_ACCEPT = (0.8, 0.9, 0.95, 0.99)
+_AFTER_DIVERGING = (0.8, 0.99, 0.998, 0.999)
 _CONFIRMED = 1e-6
 
 
@@ -62,22 +63,25 @@ def verify(
         return retest(run_choice, seed)
     exact = reference(problem)
     problem = getattr(exact, "problem", problem)
+    diverged = False
 
     def run(turn: int, seed: int) -> Report:
+        nonlocal diverged  # then smaller steps help more than longer chains
         try:
             tree = models.sample(
                 problem,
-                draws=draws * 4**turn,
+                draws=draws * (2 if diverged else 4) ** turn,
                 seed=seed,
                 sampler=sampler,
                 at=at,
                 tune=None if turn == 0 else 1000 * turn + len(exact.names),
-                target_accept=_TARGET_ACCEPT[turn],
+                target_accept=(_AFTER_DIVERGING if diverged else _TARGET_ACCEPT)[turn],
             )
         except models.SamplerFailed as error:
             reason = f"{error}. Centre and scale the columns, or try the other sampler."
             return Report(*Judgement(INCONCLUSIVE, reason), exact=exact)
         report = replace(check_draws(exact, tree, Names(), twin=True, at=at), draws=tree)
+        diverged |= bool(report.divergences)
         if report.verdict == DISAGREE and not report.is_final and report.divergences:
             reason = (
                 f"The model is right, but NUTS diverged {report.divergences} times and misses part "
@@ -121,14 +125,16 @@ def assert_agrees(
 
 def _call(sampler: Callable[..., Any], draws: int, seed: int) -> Any:
     """Call a user's function with those of the two that it takes."""
-    given = {}
-    for name, parameter in inspect.signature(sampler).parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        if "seed" in name:
-            given[name] = seed
+    call, spare = inspect.signature(sampler).bind_partial(), None
+    for name, parameter in call.signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            spare = name
+        elif "seed" in name:
+            call.arguments[name] = seed
         elif name in ("draws", "n", "n_draws", "num_samples"):
-            given[name] = draws
-        elif parameter.default is parameter.empty:
+            call.arguments[name] = draws
+        elif parameter.default is parameter.empty and parameter.kind != parameter.VAR_POSITIONAL:
             raise InputError(f"the sampling function may take `draws` and `seed`, but not `{name}`")
-    return sampler(**given)
+    if spare and not call.arguments:
+        call.arguments[spare] = {"draws": draws, "seed": seed}
+    return sampler(*call.args, **call.kwargs)

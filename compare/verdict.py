@@ -1,6 +1,7 @@
 """What every kind of report offers."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +39,7 @@ class Verdict:
     notes: tuple[str, ...] = ()
     runs: int = 1
     draws: Any = None
+    inputs: Sequence[Path] = ()  # the files that the draws were read from
 
     @property
     def test(self) -> DrawTest | None:
@@ -126,4 +128,4 @@ class Verdict:
             **images,
             **({} if self.draws is None else {"draws.nc": self.draws}),
         }
-        return write_folder(folder, self.record(), files)
+        return write_folder(folder, self.record(), files, self.inputs)

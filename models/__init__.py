@@ -9,6 +9,7 @@ import numpy as np
 
 from ..problem import Choice, InputError, Regression
 from ..problem.checks import whole_number
+from ..problem.regression import require_problem
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -23,6 +24,7 @@ class SamplerFailed(RuntimeError):
 
 def build(problem: Regression) -> "Model":
     """A plain `pm.Model` with the variables `w` and `sigma`."""
+    require_problem(problem)
     from . import twin
 
     return twin.build(problem)
@@ -44,6 +46,8 @@ def sample(
     `sampler` is "nutpie" (low-rank adaptation) or "pymc". With `at`, new points as for `predict`,
     the group `predictions` holds `y_new`, drawn from the PyMC model.
     """
+    if not isinstance(problem, Choice):
+        require_problem(problem)
     if not 0 < target_accept < 1:
         raise InputError(f"target_accept must lie between 0 and 1; got {target_accept}")
     if tune is None:

@@ -10,7 +10,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.gradient import NullTypeGradError, jacobian
-from pytensor.graph import ancestors
+from pytensor.graph import ancestors, graph_replace, rewrite_graph
+from pytensor.xtensor import as_xtensor
 
 from ..problem.checks import Array, listing
 
@@ -19,7 +20,10 @@ INTERPRETED = Mode(linker="py", optimizer=None)  # pyright: ignore[reportArgumen
 
 
 class CannotJudge(Exception):
-    """The model is not a density of the problem's own unknowns."""
+    """The model is not a density of the problem's own unknowns. Says why, and what to do."""
+
+
+_SAMPLE = "; sample it and check the draws"
 
 
 class Probed(NamedTuple):
@@ -38,20 +42,20 @@ def _blamed() -> Iterator[None]:
         yield
     except (ValueError, TypeError, IndexError, NotImplementedError, AssertionError) as error:
         first = (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
-        hint = "; is y a column of shape (N, 1)?" if re.search("shape|squeeze", first) else ""
-        raise CannotJudge(f"PyMC cannot evaluate the model ({first}{hint})") from None
+        hint = "; flatten y if its shape is (N, 1)" if re.search("shape|squeeze", first) else ""
+        raise CannotJudge(f"PyMC cannot evaluate the model ({first}){hint}") from None
 
 
 @_blamed()
 def variables(model: pm.Model) -> dict[str, tuple[Any, list[Any]]]:
     """Each unobserved variable as an expression in the value variables, with its coordinates."""
     if model.discrete_value_vars or not model.value_vars:
-        raise CannotJudge("the model has discrete variables, or no free ones")
+        raise CannotJudge(f"the model has discrete variables, or no free ones{_SAMPLE}")
     named = [*model.free_RVs, *model.deterministics]
     expressions = [
         pt.as_tensor(v, allow_xtensor_conversion=True) for v in model.replace_rvs_by_values(named)
     ]
-    values = _function(model, expressions)(*_start(model))
+    values = _function(model.value_vars, expressions)(*_start(model))
     found = {}
     for variable, expression, value in zip(named, expressions, values, strict=True):
         dims = model.named_vars_to_dims.get(variable.name) or [None] * value.ndim
@@ -65,8 +69,23 @@ def _start(model: pm.Model) -> list[Any]:
     return [np.zeros(shapes[v.name], v.dtype) for v in model.value_vars]
 
 
-def _function(model: pm.Model, outputs: list[Any]) -> Any:
-    return pm.compile(model.value_vars, outputs, mode=INTERPRETED, on_unused_input="ignore")
+def _function(inputs: list[Any], outputs: list[Any]) -> Any:
+    return pm.compile(inputs, outputs, mode=INTERPRETED, on_unused_input="ignore")
+
+
+def _jacobian(unknowns: Any, values: list[Any], count: int) -> Any:
+    """Variables from `pymc.dims` have no batched gradient, so plain tensors stand in for them."""
+    plain = [pt.tensor(shape=v.type.shape, dtype=v.dtype) for v in values]
+    pairs = zip(values, plain, strict=True)
+    swaps = {v: as_xtensor(p, dims=v.dims) if hasattr(v, "dims") else p for v, p in pairs}
+    lowered: Any = rewrite_graph(
+        graph_replace(unknowns, swaps), include=["lower_xtensor", "canonicalize"]
+    )
+    try:
+        blocks: Any = jacobian(lowered, plain, vectorize=True)
+    except (NotImplementedError, NullTypeGradError):
+        raise CannotJudge(f"the coefficients have no gradient{_SAMPLE}") from None
+    return _function(plain, [pt.concatenate([b.reshape((count, -1)) for b in blocks], axis=1)])
 
 
 @_blamed()
@@ -85,16 +104,16 @@ def probe(model: pm.Model, unknowns: Any, targets: Array, widths: Array) -> Prob
         further = [rv.name for rv in model.free_RVs if model.rvs_to_values[rv] not in used]
         raise CannotJudge(
             f"the model has further free variables ({listing(further)}) that the problem lacks"
+            + _SAMPLE
             if further
             else f"the model has {sum(sizes)} free numbers, in {listing(free)}, where the "
             f"problem has {targets.shape[1]} unknowns"
         )
-    try:
-        blocks: Any = jacobian(unknowns, model.value_vars, vectorize=True)
-    except (NotImplementedError, NullTypeGradError):
-        raise CannotJudge("the coefficients have no gradient in the free variables") from None
-    slope = pt.concatenate([block.reshape((targets.shape[1], -1)) for block in blocks], axis=1)
-    functions = [_function(model, [output]) for output in (unknowns, slope, model.logp())]
+    functions = [
+        _function(model.value_vars, [unknowns]),
+        _jacobian(unknowns, model.value_vars, targets.shape[1]),
+        _function(model.value_vars, [model.logp()]),
+    ]
 
     def call(index: int, u: Array) -> Any:
         parts = zip(np.split(u, np.cumsum(sizes)[:-1]), start, strict=True)

@@ -72,6 +72,11 @@ def _require(holds: Any, array: Array, name: str, what: str) -> None:
         raise InputError(f"{name} must be {what}, but {place} is {array[tuple(index)]:g}")
 
 
+def require_kind(value: Any, kind: type, name: str, source: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must come from {source}, but it is a {type(value).__name__}")
+
+
 def one_spread(owner: str, **spreads: Any) -> tuple[str, Any]:
     """The one keyword among `spreads` that was given."""
     given = [(name, value) for name, value in spreads.items() if value is not None]

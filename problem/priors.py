@@ -104,7 +104,8 @@ class Normal:
     """The Gaussian prior of equation (2), w ~ N(μ₀, Σ₀).
 
     `mean` is μ₀. Name the spread as one of `sd`, `variance`, `cov` (Σ₀) or `precision` (Σ₀⁻¹).
-    A scalar serves every coefficient, and a mapping gives values by the terms' names.
+    A scalar serves every coefficient, and a mapping or a labelled pandas object gives values by
+    the terms' names.
     `sd=inf` leaves a coefficient flat. With `scaled=True` the covariance is σ²Σ₀.
     """
 
@@ -112,6 +113,7 @@ class Normal:
     kind: str
     spread: Any
     scaled: bool
+    labels: list[str] | None  # of a matrix
 
     def __init__(
         self,
@@ -128,13 +130,19 @@ class Normal:
             raise InputError(f"Normal got its spread twice, unnamed and as {kind}=; keep {kind}=")
         if not isinstance(scaled, bool | np.bool_):
             raise InputError(f"scaled must be True or False, not {scaled!r}")
+        labels = None
         if kind == "cov" or (kind == "precision" and np.ndim(np.array(spread, object)) == 2):
+            labels = _labels(spread)
+            if labels and labels != _labels(spread.T):
+                raise InputError(f"{kind} must have the same labels on its rows and its columns")
             cholesky(spread, kind)
             spread = frozen(np.array(spread, dtype=float))
         else:
             spread = _each(spread, kind, lambda v, n: positive(v, n, allow_inf=kind != "precision"))
         mean = _each(mean, "mean", finite)
-        self.__dict__.update(mean=mean, kind=kind, spread=spread, scaled=bool(scaled))
+        self.__dict__.update(
+            mean=mean, kind=kind, spread=spread, scaled=bool(scaled), labels=labels
+        )
 
     def over(self, names: tuple[str, ...]) -> TermPrior:
         """This prior laid out over the coefficients `names`."""
@@ -144,7 +152,9 @@ class Normal:
             sd = _by_term(self.spread, self.kind, names) ** power
             return TermPrior(mean, sd, None, self.scaled)
         _by_term(self.spread.diagonal(), f"{self.kind} (by its rows)", names)
-        lower = cholesky(self.spread, self.kind)
+        places = {label: place for place, label in enumerate(self.labels or names)}
+        order = _by_term(places, self.kind, names).astype(int)
+        lower = cholesky(self.spread[np.ix_(order, order)], self.kind)
         if self.kind == "precision":
             lower = np.linalg.cholesky(cho_solve((lower, True), np.eye(len(names))))
         sd = np.linalg.norm(lower, axis=1)
@@ -173,8 +183,17 @@ def _flat(count: int) -> TermPrior:
     return TermPrior(frozen(np.zeros(count)), frozen(np.full(count, np.inf)))
 
 
+def _labels(value: Any) -> list[str] | None:
+    """The row labels of a pandas object, unless they only count its rows."""
+    if not hasattr(value, "iloc") or list(value.index) == list(range(len(value))):
+        return None
+    return list(map(str, value.index))
+
+
 def _each(value: Any, name: str, check: Any) -> Any:
     """A checked private copy of a scalar, a list, or a mapping from terms to scalars."""
+    if (labels := _labels(value)) and value.ndim == 1:
+        value = dict(zip(labels, value, strict=True))
     if isinstance(value, Mapping):
         if any(np.ndim(np.array(v, object)) for v in value.values()):
             raise InputError(f"{name} must give one number for each term that it names")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .checks import Array, InputError, finite, listing, numbers, whole_number
+from .checks import Array, InputError, finite, listing, numbers, require_kind, whole_number
 from .distributed import Blocks, is_dask
 from .factor import Factor
 from .noise import Flat, Jeffreys, Known, Noise, NoisePrior
@@ -97,10 +97,12 @@ class Regression:
     def with_rows(self, X: Any, y: Any = None, weights: Any = None) -> "Regression":
         """This problem with more rows: arrays, or a table if it was made from one."""
         dropped = 0
-        if y is None and self.design is not None:
+        if y is not None:
+            more = as_batch(self._matrix(X, "X"), y, weights)
+        elif self.design is not None:
             more, dropped = self.design.rows(X, weights)
         else:
-            more = as_batch(self._matrix(X, "X"), y, weights)
+            raise InputError("the new rows need their y")
         return self._with(
             factor=self.factor.merge(Factor.of(more)),
             source=None if self.source is None else extend(self.source, more),
@@ -169,6 +171,10 @@ class Regression:
             f"Regression({self.rows} rows on {listing(self.names) or 'no columns'}; "
             f"prior={self.prior!r}, noise={self.noise!r})"
         )
+
+
+def require_problem(problem: Any) -> None:
+    require_kind(problem, Regression, "problem", "Regression(...) or a posterior's .problem")
 
 
 def _names(names: Any, count: int) -> tuple[str, ...]:

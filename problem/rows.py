@@ -103,8 +103,21 @@ def row_weights(weights: Any, rows: int) -> Array | None:
     return np.full(rows, weights) if weights.ndim == 0 else column(weights, "weights", rows)
 
 
+def _require_aligned(X: Any, **others: Any) -> None:
+    """Rows pair by position, which pandas objects with one index in two orders do not expect."""
+    for name, other in others.items():
+        alike = hasattr(other, "iloc") and len(X) == len(other)
+        if alike and not X.index.equals(other.index) and X.index.isin(other.index).all():
+            raise InputError(
+                f"X and {name} have their index in different orders; pass {name}.loc[X.index], "
+                "or arrays to pair the rows by position"
+            )
+
+
 def as_batch(X: Any, y: Any, weights: Any = None) -> Batch:
     """Users' arrays with their shapes checked. Reducing them finds any NaN in X or y."""
+    if hasattr(X, "iloc"):
+        _require_aligned(X, y=y, weights=weights)
     X = design_matrix(X, "X")
     y = column(y, "y", len(X))
     weights = row_weights(weights, len(X))

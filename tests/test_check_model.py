@@ -98,3 +98,25 @@ def test_what_cannot_be_judged():
     assert "(N, 1)" in compare.check_model(EXACT, column).reason
     with pytest.raises(InputError, match="--coefficients beta"):
         compare.check_model(EXACT, model(lambda: pm.Normal("beta", shape=3)))
+
+
+def test_pymc_dims():
+    import pymc.dims as pmd
+
+    problem = simulated(prior=Normal(0, sd=3), noise=HalfNormal(2))
+    with pm.Model(coords={"row": range(20), "term": range(3)}) as model:
+        w = pmd.Deterministic("w", 3 * pmd.Normal("raw", dims="term"))
+        mu = pmd.Data("X", problem.X, dims=("row", "term")).dot(w)
+        pmd.Normal(
+            "y", mu, pmd.HalfNormal("sigma", 2), observed=pmd.Data("Y", problem.y, dims="row")
+        )
+    assert compare.check_model(problem, model).verdict == "agree"
+    with pytest.raises(InputError, match="check_model"):
+        compare.check(problem, model)
+
+
+def test_a_gross_gap_is_not_called_small():
+    with pm.Model() as model:
+        pm.Normal("w", 0, 3, shape=3)  # and no likelihood
+    report = compare.check_model(simulated(prior=Normal(0, sd=3), noise=Known(sd=1)), model)
+    assert "altogether" in report.mistake.sentence

@@ -86,7 +86,8 @@ def test_compare_samples_the_twin_and_saves_draws_that_it_accepts_again(run, tmp
     assert record["ess_min"] > 400
     assert record["predictive"][0]["variance"] == pytest.approx(1 + 1 / 5 + 25 / 10)
     assert az.from_netcdf(tmp_path / "draws.nc").posterior["w"].shape[0] == 4
-    assert run(*words, "--draws", tmp_path / "draws.nc")[0] == 0
+    assert run(*words, "--draws", tmp_path / "draws.nc", "--out", tmp_path)[0] == 0
+    assert (tmp_path / "draws.nc").exists()
 
 
 @pytest.mark.parametrize(("sd", "length", "status"), [(1, 1000, 0), (2, 1000, 1), (1, 15, 3)])
@@ -121,7 +122,7 @@ def test_compare_a_model_file(run, tmp_path, name, noise, status, kind):
         (["fit", *LINE, "--prior", "Normal(0, 10)"], "spread by name"),
         (["fit", *LINE, "--prior", "Normal(0, sd=[1, 2, 3])"], "Intercept, x"),
         (["fit", *LINE, "--noise", "Gamma(1, 1)"], "HalfNormal(1)"),
-        (["fit", *LINE, "--at", "z=1"], "x"),
+        (["fit", *LINE, "--at", "x=1,er=3"], "--at gives er"),
         (["fit", *LINE, "--out", CLEAN], "cannot write"),
         (["fit", CLEAN, "--formula", "y ~ x + I(2 * x)"], "collinear"),
         (["compare", *LINE, "--sigma", "s"], "add --draws or --model"),

@@ -178,3 +178,9 @@ def test_intervals_from_few_nodes_hold_under_the_whole_lattice(rows, prior_sd, l
         mean, sd = marginals.given(exact.law.nodes)
         below = exact.law.weights @ stats.norm.cdf(marginals.interval(level)[0], mean, sd)
         assert_allclose(below, (1 - level) / 2, rtol=1e-8)
+
+
+def test_a_column_of_y_has_one_density_for_each_point():
+    problem = simulated()
+    new = analytic.posterior(problem).predict(problem.X)
+    assert new.logpdf(problem.y[:, None]).tolist() == new.logpdf(problem.y).tolist()

@@ -11,7 +11,16 @@ from numpy.testing import assert_array_equal
 from support import REFERENCE, chains, needs_reference, simulated
 
 from conjugacy import analytic, compare
-from conjugacy.problem import Flat, HalfCauchy, HalfNormal, InputError, Jeffreys, Normal, Regression
+from conjugacy.problem import (
+    Flat,
+    HalfCauchy,
+    HalfNormal,
+    InputError,
+    Jeffreys,
+    Known,
+    Normal,
+    Regression,
+)
 
 NAMES = ["Intercept", "x", "g[T.b]"]
 EXACT = analytic.posterior(simulated(names=NAMES))
@@ -191,3 +200,20 @@ def test_cmdstans_own_files():
     assert report.verdict == "agree"
     assert report.sampled.draws.w.shape == (4, 1000, 5)
     assert "log density matches" in report.notes[0]
+
+
+@pytest.mark.parametrize("coefficients", ["w", ["Intercept", "g", "k", "g:k"]])
+def test_bambis_interactions_are_matched_by_their_labels(coefficients):
+    rng = np.random.default_rng(0)
+    data = {"g": list("abc") * 9, "k": list("pppqqqrrr") * 3, "y": rng.normal(size=27)}
+    exact = analytic.posterior(Regression.from_table("y ~ g*k", data, noise=Known(sd=1)))
+    w = chains(exact)["w"]
+    found = {
+        "Intercept": w[..., 0],
+        "g": w[..., 1:3],
+        "k": w[..., 3:5],
+        "g:k": w[..., [5, 7, 6, 8]],
+    }
+    labels = {"G": ["b", "c"], "K": ["q", "r"], "GK": ["b, q", "b, r", "c, q", "c, r"]}
+    draws = tree(found, coords=labels, dims={"g": ["G"], "k": ["K"], "g:k": ["GK"]})
+    assert (compare.check(exact, draws, coefficients=coefficients).sampled.draws.w == w).all()

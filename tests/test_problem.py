@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import NOISES
+from support import NOISES, simulated
 
 from conjugacy import analytic
 from conjugacy.problem import Choice, HalfNormal, InputError, Known, Normal, Regression
@@ -153,3 +153,20 @@ def test_any_text_is_a_prior_or_a_clear_error(inside, name):
     except InputError as error:
         found = error
     assert isinstance(found, Normal | Known | InputError)
+
+
+def test_labelled_priors_are_matched_by_term():
+    order = ["w2", "w0", "w1"]
+    cov = pd.DataFrame([[9, 0, 1], [0, 1, 0], [1, 0, 4]], order, order)
+    prior = simulated(prior=Normal(pd.Series([3, 1, 2], order), cov=cov)).term_prior
+    assert prior.mean.tolist() == [1, 2, 3]
+    assert_allclose(prior.lower @ prior.lower.T, [[1, 0, 0], [0, 4, 1], [0, 1, 9]])
+    assert simulated(prior=Normal(0, sd=pd.Series([3, 1, 2]))).term_prior.sd.tolist() == [3, 1, 2]
+    with pytest.raises(InputError, match="names a, b, c"):
+        simulated(prior=Normal(0, sd=pd.Series([3, 1, 2], list("abc"))))
+
+
+def test_pandas_rows_in_two_orders_are_refused():
+    X = pd.DataFrame({"a": [1.0, 2, 4]})
+    with pytest.raises(InputError, match="different orders"):
+        Regression(X, X["a"][::-1])

@@ -263,3 +263,19 @@ def test_penguins_match_statsmodels():
     assert (problem.rows, problem.rows_dropped) == (333, 11)
     w = np.linalg.lstsq(problem.factor.R, problem.factor.z)[0]
     np.testing.assert_allclose(w, fit.params[list(problem.names)], rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "nullable", "polars", "lists"])
+def test_booleans_are_categories_as_in_a_file(kind, tmp_path):
+    columns = {
+        "y": [1.0, 3, 2, 5, 4],
+        "x": [1.0, 2, 4, 3, 7],
+        "b": [True, False, True, False, True],
+    }
+    frame = pd.DataFrame(columns)
+    frame.to_csv(tmp_path / "b.csv")
+    tables = {"nullable": frame.convert_dtypes(), "polars": pl.DataFrame(columns), "lists": columns}
+    problem = Regression.from_table("y ~ x:b", tables.get(kind, frame))
+    assert problem.names == ("Intercept", "x:b[False]", "x:b[True]")
+    assert (problem.X == Regression.from_table("y ~ x:b", tmp_path / "b.csv").X).all()
+    assert problem.inputs({"x": 2, "b": True})[0].tolist() == [[1, 0, 2]]

@@ -200,3 +200,27 @@ def test_draws_with_too_few_digits_are_not_condemned():
     exact = analytic.posterior(Regression(np.ones((400, 1)), y, noise=Known(sd=1)))
     for rounded in (chains(exact)["w"].round(1), chains(exact)["w"].astype("f")):
         assert compare.check(exact, rounded).verdict != "disagree"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_stored_density_may_have_either_sign(sign):
+    right = simulated(prior=Normal(0, sd=5), noise=Known(sd=1))
+    theirs = analytic.posterior(right.assuming(prior=Normal(0, sd=7)))
+    w = chains(theirs)["w"]
+    lp = theirs.logpdf(w)
+    energy = np.random.default_rng(1).chisquare(3, lp.shape) / 2 - lp
+    report = compare.check(right, {"w": w, "lp": sign * lp, "energy": energy})
+    assert report.mistake.kind == "prior-scale"
+
+
+@pytest.mark.parametrize("style", ["keywords", "positional"])
+def test_a_sampling_function_gets_the_length_and_the_seed(style):
+    exact, calls = analytic.posterior(q2()), []
+
+    def sample(draws, seed, /):
+        calls.append(draws)
+        return chains(exact, seed, length=draws // 100)
+
+    by_keywords = {"keywords": lambda **given: sample(given["draws"], given["seed"])}
+    compare.assert_agrees(exact, by_keywords.get(style, sample))
+    assert calls[:3] == [1000, 4000, 16000]

@@ -23,7 +23,9 @@ def from_arrow(values: Any, *, ordered: bool = False) -> Column:
         values = values.cast(pa.string())
     if kind == pa.float64():
         return _filled(values, np.float64, np.nan)
-    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    if kind == pa.bool_():
+        return Text.of_booleans(_filled(values.cast(pa.int32()), np.int32, 2))
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     if any(test(kind) for test in numeric):
         return _filled(values.cast(pa.float64(), safe=False), np.float64, np.nan)
     declared = pa.types.is_dictionary(kind)

@@ -42,6 +42,11 @@ class Text(NamedTuple):
         codes = [index.setdefault(cell, len(index)) for cell in cells]
         return cls(np.array(codes, dtype=np.int32), list(index))
 
+    @classmethod
+    def of_booleans(cls, codes: Any) -> "Text":
+        """Two categories, as they would be in a text file. The code 2 is a missing value."""
+        return cls(np.asarray(codes, dtype=np.int32), ["False", "True", ""])
+
     def take(self, rows: Any) -> "Text":
         return self._replace(codes=self.codes[rows])
 

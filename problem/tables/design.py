@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..checks import Array, InputError, frozen, positive
+from ..checks import Array, InputError, frozen, listing, positive
 from ..rows import Batch, row_weights, stack
 from . import table as limits
 from .cells import Chunk, Reading, Text
@@ -122,6 +122,16 @@ class Design:
         for note in table.notes:
             warnings.warn(note, stacklevel=2)
         return reading
+
+    def require_point(self, names: Sequence[str]) -> None:
+        """Refuse a typed point that lacks a column, or has one that would go unused."""
+        own = self._recipe.weights
+        used = [*self.variables, *(own.names if own else ())]
+        lacking = [name for name in self.variables if not matches(name, names)]
+        if (unused := [name for name in names if not matches(name, used)]) and used:
+            raise InputError(f"--at gives {listing(unused)}, but only {listing(used)} can be given")
+        if lacking:
+            raise InputError(f"--at must also give {listing(lacking)}")
 
     def inputs(self, table: Any, weights: Any = None) -> tuple[Array, Array | None]:
         """A row of X for every row of `table`, and the weights if they are given or follow."""

@@ -26,10 +26,10 @@ def _column(values: Any) -> Column:
         raise ValueError(f"its shape is {values.shape}")
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return np.asarray(values, dtype=float)
+        return Text.of_booleans(values) if dtype.kind == "b" else np.asarray(values, dtype=float)
     if isinstance(values, np.ndarray):
         cells = values.astype(str).tolist() if values.dtype.kind in "mMS" else values.tolist()
-        if all(isinstance(cell, int | float | np.bool) for cell in cells):
+        if all(isinstance(cell, int | float) and not isinstance(cell, bool) for cell in cells):
             return np.array(cells, dtype=float)
         return Text.of(map(as_text, cells))
     if isinstance(dtype, np.dtype) and dtype.kind == "O":
@@ -96,7 +96,7 @@ class DaskFrame(table.Table):
 
     def raw(self, positions: dict[str, int], reading: Reading | None) -> Iterator[Chunk]:
         frame, positions = self._parts(positions)
-        if reading is None and all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        if reading is None and all(dtype.kind in "iuf" for dtype in frame.dtypes):
             yield Frame(frame._meta).whole(positions)
             return
         for index in range(frame.npartitions):
