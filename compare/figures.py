@@ -18,7 +18,10 @@ _ROWS = 20
 def of_draws(sampled: Sampled) -> dict[str, Any]:
     if sampled.test is None or sampled.stuck:
         return {}
-    figures = {"errors.png": errors(sampled), "trace.png": trace(sampled)}
+    sd = sampled.exact_moment("sd")
+    shown = [index for index in sampled.worst_first if 0 < sd[index] < np.inf][:_ROWS]
+    figures = {"errors.png": errors(sampled, shown)} if shown else {}
+    figures["trace.png"] = trace(sampled)
     if sampled.worst_pair:
         made, ax = figure()
         plots.joint(sampled.exact, sampled.draws.w, pair=sampled.worst_pair, ax=ax)
@@ -32,24 +35,18 @@ def _worst(sampled: Sampled, most: int) -> list[int]:
     return sorted(order) if len(order) <= most else order[:most]
 
 
-def errors(sampled: Sampled) -> Any:
-    """Each quantity's error in its mean and its sd, with 99% Monte Carlo intervals."""
-    shown = [index for index in sampled.worst_first if sampled.free[index]][:_ROWS]
-    assert sampled.test is not None
-    places = sampled.test.whitened + sampled.free.cumsum()[shown] - 1
-    mean, square = (sampled.test.families[name] for name in ("mean", "square"))
-    shift, n = mean.average[places], sampled.draws.sigma.size
-    ratio = np.sqrt((square.average[places] - shift**2).clip(0))
+def errors(sampled: Sampled, shown: list[int]) -> Any:
+    """The table's errors in the means and the sds, with 99% Monte Carlo intervals."""
+    table = {name: column[shown] for name, column in sampled.table.items()}
+    shift, unit = table["mean"] - table["exact_mean"], table["exact_sd"]
     made, panels = figure(1, 2, (9, 1.7 + 0.27 * len(shown)), sharey=True)
-    for ax, values, variance, right, label in [
-        (panels[0], shift, mean.tau[places], 0, "sampled − exact mean, in exact sds"),
-        (panels[1], ratio, square.tau[places] / 2, 1, "sampled sd / exact sd"),
+    for ax, values, error, right, label in [
+        (panels[0], shift, table["mcse_mean"], 0, "sampled − exact mean, in exact sds"),
+        (panels[1], table["sd"], table["mcse_sd"], 1, "sampled sd / exact sd"),
     ]:
-        error = 2.576 * np.sqrt(variance / n)
+        style = {"xerr": 2.576 * error / unit, "color": SAMPLED, "label": "sampled, 99%"}
         ax.axvline(right, color=EXACT, label="exact")
-        ax.errorbar(
-            values, range(len(shown)), xerr=error, fmt="o", color=SAMPLED, label="sampled, 99%"
-        )
+        ax.errorbar(values / unit, range(len(shown)), fmt="o", **style)
         ax.set_xlabel(label)
     panels[0].set_yticks(range(len(shown)), [plain(sampled.labels[index]) for index in shown])
     panels[0].set_ylim(len(shown) - 0.5, -0.5)
@@ -79,15 +76,14 @@ def _arviz(name: str, series: list[Any], size: tuple[float, float], **options: A
     return made
 
 
-def _traces(series: list[Any], labels: list[str], **options: Any) -> tuple[Any, Any]:
+def _traces(series: list[Any], labels: list[str], **visuals: Any) -> tuple[Any, Any]:
     size = (10, 0.6 + 1.7 * len(series))
-    visuals = {"trace": {"linewidth": 0.5, "alpha": 0.7}, "remove_axis": False} | options.pop(
-        "visuals", {}
-    )
-    made = _arviz("plot_trace_dist", series, size, compact=False, visuals=visuals, **options)
+    visuals |= {"trace": {"linewidth": 0.5, "alpha": 0.7}, "remove_axis": False}
+    made = _arviz("plot_trace_dist", series, size, compact=False, visuals=visuals)
     panels = np.reshape(made.axes, (-1, 2))
     for (left, right), label in zip(panels, labels, strict=True):
         left.set(xlabel=plain(label), ylabel="density")
+        left.locator_params(axis="x", nbins=5)
         right.set(xlabel="draw", ylabel=plain(label, 16))
         left.plot([], [], color=SAMPLED, label="sampled, a shade for each chain")
     return made, panels[:, 0]
@@ -110,7 +106,7 @@ def trace(sampled: Sampled) -> Any:
 
 
 def choice_trace(exact: Categorical, indices: Any) -> Any:
-    made, (ax,) = _traces([indices], ["hypothesis"], visuals={"dist": False})
+    made, (ax,) = _traces([indices], ["hypothesis"], dist=False)
     places = np.arange(len(exact.names))
     shares = np.bincount(indices.ravel(), minlength=len(places)) / indices.size
     ax.bar(places, shares, color=SAMPLED, width=0.6)

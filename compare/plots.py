@@ -138,7 +138,8 @@ def joint(
     if draws is not None:
         points = np.asarray(draws)[..., pair].reshape(-1, 2)
         points = points[:: 1 + len(points) // (2 * _MOST_POINTS + 1)]
-        ax.scatter(*points.T, s=5, color=SAMPLED, alpha=0.45, linewidths=0, label="sampled")
+        ax.scatter(*points.T, s=5, color=SAMPLED, alpha=0.45, linewidths=0)
+        ax.scatter([], [], s=16, color=SAMPLED, label="sampled")
     sd = exact.sd[pair]
     r = np.clip(exact.cov[pair[0], pair[1]] / sd.prod(), -1, 1)
     angle = np.linspace(0, 2 * np.pi, 200)
@@ -206,15 +207,8 @@ def sequential(
             panel.set(xlabel=middle.get_xlabel(), ylabel=middle.get_ylabel())
             panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
             if truth is not None:
-                panel.plot(
-                    *np.asarray(truth)[pair],
-                    "P",
-                    color=TRUTH,
-                    mec="white",
-                    mew=0.6,
-                    ms=8,
-                    label="truth",
-                )
+                mark = {"color": TRUTH, "mec": "white", "mew": 0.6, "ms": 8, "label": "truth"}
+                panel.plot(*np.asarray(truth)[pair], "P", **mark)
         left.set_ylabel(f"N = {count}\n\n{middle.get_ylabel()}")
         lines(exact, span, features=features, count=6, seed=rng, ax=right)
         data(x[:count], rows.y[:count], ax=right)

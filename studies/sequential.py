@@ -18,6 +18,8 @@ COUNTS = (0, 1, 2, 20)
 def run(seed: int, alpha_is: str = "variance") -> Result:
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, 20)
+    # Points near 0 say nothing of w₁ and w₂, so they go to the middle, between the rows shown.
+    x = np.roll(x[np.argsort(abs(x) < 0.4, kind="stable")], -1)
     X = np.vander(x, 3, increasing=True)
     y = X @ TRUTH + 0.2 * rng.normal(size=20)
     prior = Normal(0, precision=2) if alpha_is == "precision" else Normal(0, variance=2)
