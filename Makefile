@@ -2,6 +2,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 CONDA := $(shell for tool in micromamba mamba conda; do command -v $$tool && break; done)
 UV := $(shell command -v uv || echo .uv/bin/uv)
+PYENV := $(shell for bin in ~/.pyenv/versions/*/bin; do printf ':%s' "$$bin"; done)
 
 .PHONY: study test lint benchmarks environment
 
@@ -29,7 +30,7 @@ ifneq ($(CONDA),)
 	else MAMBA_ALWAYS_YES=true CONDA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(CURDIR)/.venv" --file environment.yml; fi
 else
 	test -x "$(UV)" || (python3 -m venv .uv && .uv/bin/pip install --quiet uv)
-	test -x $(BIN)/python || "$(UV)" venv --python '>=3.12' .venv
+	test -x $(BIN)/python || PATH="$$PATH$(PYENV)" "$(UV)" venv --python '>=3.12,<3.14' .venv
 	"$(UV)" pip install --compile-bytecode --python $(BIN)/python -e '.[dev]'
 endif
 	touch $@
