@@ -7,11 +7,10 @@ from scipy import special
 
 from ..problem.checks import require_kind
 from ..problem.factor import Factor
-from ..problem.rows import Batch
+from ..problem.rows import MOST_SAMPLED, Batch
 from .exact import Posterior
 
 _LEVEL = 0.005  # for each of the two tests
-_MOST_ROWS = 20_000
 
 
 class FitTest(NamedTuple):
@@ -58,7 +57,7 @@ def _curvature(exact: Posterior) -> FitTest | None:
     problem, w = exact.problem, exact.form.origin
     if problem.source is None or problem.rows < len(w) + 3 or not len(w):
         return None
-    X, y, weights = problem.data(_MOST_ROWS)
+    X, y, weights = problem.data(MOST_SAMPLED)
     index = X @ w
     if np.ptp(index) <= 1e-13 * np.abs(index).max():
         return None

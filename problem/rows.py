@@ -11,6 +11,9 @@ from .checks import Array, InputError, frozen, numbers, positive
 SMALL = 1_000_000
 """Arrays with up to this many entries are copied; larger ones are only viewed."""
 
+MOST_SAMPLED = 20_000
+"""Work that some rows will do for, such as the test of curvature, takes up to this many."""
+
 
 class Rows(Protocol):
     def map[T](self, job: Callable[["Batch"], T]) -> Iterable[T]:

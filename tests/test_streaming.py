@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from conjugacy import analytic, compare
 from conjugacy.problem import InputError, Regression
 from conjugacy.problem.rows import Batch
 from conjugacy.problem.tables import load, table, text
@@ -112,3 +113,14 @@ def test_a_file_that_changes_is_refused(tmp_path):
     whole_numbers(tmp_path, "r,1,1\n")
     with pytest.raises(InputError, match="has changed"):
         problem.data()
+
+
+def test_the_test_of_curvature_and_the_plots_need_no_further_pass(frame, path):
+    fit = compare.Fit(analytic.posterior(Regression.from_table("y ~ x", path, weights=frame["w"])))
+    whole = fit.exact.problem.data()
+    path.unlink()
+    assert [test.name for test in fit.tests] == ["curvature"]
+    assert fit.figures().keys() == {"fit.png", "residuals.png"}
+    some = fit.exact.problem.data(100)
+    assert 90 <= len(some.y) <= 100
+    assert some.weights.tolist() == whole.weights[np.isin(whole.y, some.y)].tolist()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..checks import InputError, frozen
 from ..factor import Factor
-from ..rows import Batch, Rows
+from ..rows import MOST_SAMPLED, Batch, Rows
 from . import table as limits
 from .cells import MISSING, Chunk, Reading, Text, tidy
 from .design import Design, Recipe, positions, split_weights
@@ -30,10 +30,18 @@ class Loaded(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoded:
-    """Rows that are too many to keep, made again from the table on each pass."""
+    """Rows that are too many to keep, made again from the table on each pass.
+
+    `spread` holds some rows of a table that is not in memory, and saves a pass where those do.
+    """
 
     chunks: Chunks
     recipe: Recipe
+    spread: Chunk | None = None
+
+    @property
+    def sample(self) -> Batch | None:
+        return None if self.spread is None else self.recipe.batch(self.spread)
 
     def map[T](self, job: Callable[[Batch], T]) -> Iterable[T]:
         recipe = self.recipe
@@ -61,7 +69,7 @@ def load(
         if dropped:
             raise InputError(f"every row has a missing value: {missing_values(tallies)}")
         raise InputError("the table has a header but no rows")
-    sample = joined_sample(tallies)
+    sample = joined_sample(tallies, limits.SAMPLE)
     _refuse_dependence(recipe, sample)
     names = recipe.names(sample)
     if not names:
@@ -110,6 +118,8 @@ def _reduce(recipe: Recipe, chunks: Chunks) -> tuple[list[Tally], Factor | None,
         tallies.append(tally)
         if factor is not None:
             total = factor if total is None else total.merge(factor)
+    if total is not None and not chunks.rows:
+        source = Encoded(chunks, recipe, joined_sample(tallies, MOST_SAMPLED))
     return tallies, total, source
 
 

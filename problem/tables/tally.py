@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..checks import listing
-from .cells import Chunk, Column, Text
-from .table import SAMPLE
+from .cells import Chunk, Text
 
 
 class Tally(NamedTuple):
@@ -44,21 +43,22 @@ def extent(tallies: Sequence[Tally], name: str) -> tuple[float, float] | list[st
     return sorted(set().union(*(tally.labels.get(name, ()) for tally in tallies)))
 
 
-def joined_sample(tallies: Sequence[Tally]) -> Chunk:
-    """Rows spread evenly over the whole table."""
+def joined_sample(tallies: Sequence[Tally], most: int) -> Chunk:
+    """Up to `most` rows, spread evenly over the whole table."""
     starts = np.cumsum([0, *(tally.rows for tally in tallies)])
     places = np.concatenate([t.picked + start for t, start in zip(tallies, starts, strict=False)])
-    chosen = np.unique(places.searchsorted(_spread(starts[-1], SAMPLE)).clip(max=len(places) - 1))
+    chosen = np.unique(places.searchsorted(_spread(starts[-1], most)).clip(max=len(places) - 1))
     samples = [tally.sample for tally in tallies]
 
-    def joined(parts: list) -> Column:
+    def joined(parts: list) -> Any:
         if isinstance(parts[0], Text):
             cells = [part.values[code] for part in parts for code in part.codes.tolist()]
             return Text.of(cells[index] for index in chosen)
         return np.concatenate(parts)[chosen]
 
     columns = {name: joined([s.columns[name] for s in samples]) for name in samples[0].columns}
-    return Chunk(columns, np.concatenate([s.lines for s in samples])[chosen], samples[0].place)
+    weights = None if samples[0].weights is None else joined([s.weights for s in samples])
+    return Chunk(columns, joined([s.lines for s in samples]), samples[0].place, weights=weights)
 
 
 def missing_values(tallies: Sequence[Tally]) -> str:
