@@ -1,6 +1,7 @@
 """NUTS on a PyMC model, by nutpie or by PyMC itself. Both give unconstrained draws by name."""
 
 import ctypes
+import os
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -68,7 +69,7 @@ def by_nutpie(model: pm.Model, units: Units, settings: Settings) -> Run:
             compiled,
             **settings._asdict(),
             adaptation="low_rank",
-            cores=1 if len(origin) < 50 else None,  # short gradients only queue for the GIL
+            cores=min(1 + len(origin) // 16, os.cpu_count() or 1),  # short steps queue for the GIL
             return_raw_trace=True,
             progress_bar=False,
             progress_callback=lambda chains: show(sum(c.finished_draws for c in chains) / total),
