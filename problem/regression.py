@@ -142,14 +142,15 @@ class Regression:
         """The rows in memory: all of them, or about `most`, evenly spread."""
         if self.source is None:
             raise InputError("this problem keeps only the factor of its rows")
-        sample = getattr(self.source, "sample", None) if most else None
-        rows = len(sample.y) if sample else self.rows
-        step = max(1, -(-rows // most)) if most else 1
+        sample = getattr(self.source, "sample", None)
+        if most and sample and (kept := sample(most)):
+            return kept
+        step = max(1, -(-self.rows // most)) if most else 1
 
         def thin(batch: Batch) -> Batch:
             return batch if step == 1 else batch.take(np.arange(0, len(batch.y), step))
 
-        return stack((sample or self.source).map(thin))
+        return stack(self.source.map(thin))
 
     @property
     def X(self) -> Array:

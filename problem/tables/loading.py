@@ -39,9 +39,11 @@ class Encoded:
     recipe: Recipe
     spread: Chunk | None = None
 
-    @property
-    def sample(self) -> Batch | None:
-        return None if self.spread is None else self.recipe.batch(self.spread)
+    def sample(self, most: int) -> Batch | None:
+        if self.spread is None:
+            return None
+        step = -(-len(self.spread) // most)
+        return self.recipe.batch(self.spread.take(slice(None, None, step)))
 
     def map[T](self, job: Callable[[Batch], T]) -> Iterable[T]:
         recipe = self.recipe
