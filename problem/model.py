@@ -16,6 +16,9 @@ import numpy as np
 
 from .checks import Array, listing
 
+MOST_DIMENSIONS = 12
+"""Of θ. With more, too few of the points that an integral can afford land where the mass is."""
+
 type AtPoints[T] = Callable[[Array, Array], T]
 """A function of w and θ."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...problem import InputError
 from ...problem.checks import Array, listing
+from ...problem.model import MOST_DIMENSIONS
 from ..plain.laws import KnownNoise
 from ..protocols import Law
 from .importance import MOST_POINTS, importance_rules
@@ -21,9 +22,6 @@ from .rule import MOST_ERROR, Mixture, Rule, Rules, cdf_gaps, curve_gap, moment_
 from .stand_in import stand_in
 from .survey import Survey
 from .thinning import Nodes, Thinner, plans, pruned
-
-MOST_DIMENSIONS = 12
-"""With more, too few of the points that can be afforded land where the mass is."""
 
 _MOST_SHAPE = 0.01  # the largest gap between two CDFs is a few times the gap in any average
 _DEAR_GOAL = 1e-3  # in sds. Where every node is dear, no more digits are sought

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...problem import InputError
+from ...problem.affine import affine_parts
 from ...problem.checks import Array, Indices, Mask, require_room
 from ...problem.rows import Points
 from ...problem.stacks import lower_cholesky, solve_triangular
 from ..mixed import Mixed
 from ..protocols import Law
-from .precision import affine_parts
 from .solver import Solver
 
 MOST_PARTIAL = 500

@@ -6,27 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...problem.affine import affine_parts, jacobian
 from ...problem.checks import Array, Indices, Mask
-from ...problem.model import AtPoints, ModelProblem
+from ...problem.model import ModelProblem
 from .arrow import DEPTHS, Arrow
 
 ROUNDING = 1e-13
 """A bound on the error of an entry of Q, relative to the diagonal. It is a sum over many rows."""
 
-_FAR = 2.0**200  # a step beside which any offset in the data rounds away; its square is finite
-_NO_LINK = 1e-50  # so little of a slope is the rounding of an offset, over that step
+_NO_LINK = 1e-50  # so little of a slope is the rounding of an offset in the data
 _STRAY = 1e-10  # an entry outside the arrow that is this large is not rounding
-
-
-def affine_parts(function: AtPoints[Array], directions: Array, theta: Array) -> tuple[Array, Array]:
-    """For a `function` that is affine in w: its value at 0, and its slope in each direction.
-
-    `directions` are (θ, direction, w), or (1, direction, w) if all θ share them. An affine function
-    has the same slope over any step, and over a very long one no digits are lost in the difference.
-    """
-    zero = np.zeros((len(directions), 1, directions.shape[-1]))
-    values = function(np.concatenate([zero, _FAR * directions], axis=1), theta[:, None])
-    return values[:, 0], (values[:, 1:] - values[:, :1]) / _FAR
 
 
 class Quadratic(NamedTuple):
@@ -56,11 +45,11 @@ class Precision:
     def of(cls, problem: ModelProblem, theta: Array) -> "Precision":
         """With an arrow that holds Q at all of the points `theta`."""
         size = sum(variable.coordinates for variable in problem.gaussian)
-        depends = _jacobian(problem.gaussian_values, size, theta[0]) != 0
+        depends = jacobian(problem.gaussian_values, size, theta[0]) != 0
         shared = depends[:, depends.sum(axis=0) > 1].astype(np.float32)
         linked = shared @ shared.T > 0
         while True:
-            hessian = np.abs(_jacobian(problem.gradient, size, theta[0]))
+            hessian = np.abs(jacobian(problem.gradient, size, theta[0]))
             scale = np.sqrt(hessian.diagonal())
             linked |= hessian > _NO_LINK * np.outer(scale, scale)
             arrow = Arrow.fitting(linked | linked.T)
@@ -114,9 +103,3 @@ def least_border(problem: ModelProblem, theta: Array) -> int:
     slopes = affine_parts(problem.gradient, directions[None] * 1.0, theta[None])[1][0]
     links = np.abs(slopes) > _STRAY * np.abs(slopes).max(axis=1, keepdims=True, initial=0)
     return max(int(np.median(links.sum(axis=1))) - max(DEPTHS), 0)
-
-
-def _jacobian(function: AtPoints[Array], size: int, theta: Array) -> Array:
-    """The slopes of an affine `function` at one θ, with a row for each of w's `size` entries."""
-    steps = (np.eye(min(256, size - k), size, k) for k in range(0, max(size, 1), 256))
-    return np.concatenate([affine_parts(function, step[None], theta[None])[1][0] for step in steps])

@@ -4,7 +4,7 @@
 of that into `nodes`, which are NumPy calls on many points at once: `operations`, `elementwise` and
 `arrays` hold them. Nothing is compiled, and `confirming` compares the result with PyMC's own.
 `splitting` proves which variables are Gaussian given the rest, `describing` and `wording` say what
-they are, and `reader` puts it all in a `ModelProblem`.
+they are, `reducing` lets a few rows stand for many, and `reader` puts it all in a `ModelProblem`.
 """
 
 import sys

@@ -24,8 +24,7 @@ def confirm(at: Coordinates, stable: Mapping[Any, Any]) -> None:
     They are compared with the terms as PyMC writes them. Those can lose their digits, as
     log(1 − sigmoid(x)) does, and then PyTensor's own value of the stable term decides.
     """
-    centre = end_to_end(list(at.inputs.values())).value
-    points = centre + np.c_[list(_STEPS)] * np.random.default_rng(0).normal(size=(3, len(centre)))
+    points = _trial_points(at)
     ours = dict(zip(stable, at.function(list(stable.values()))(points), strict=True))
     try:
         doubted = _differing(at, at.tensors, points, ours)
@@ -36,6 +35,18 @@ def confirm(at: Coordinates, stable: Mapping[Any, Any]) -> None:
             f"the density of {listing(v.name for v in wrong)} cannot be read: our evaluation of it "
             "differs from PyMC's"
         )
+
+
+def same_sums(at: Coordinates, term: Any, other: Any) -> bool:
+    """Whether the entries of two terms of the density have the same sum, at a few points."""
+    first, second = at.function([term.sum(), other.sum()])(_trial_points(at))
+    return bool(np.isfinite(first).any()) and np.allclose(first, second, 1e-6, equal_nan=True)
+
+
+def _trial_points(at: Coordinates) -> Array:
+    centre = end_to_end(list(at.inputs.values())).value
+    normals = np.random.default_rng(0).normal(size=(len(_STEPS), len(centre)))
+    return centre + np.c_[list(_STEPS)] * normals
 
 
 def _differing(

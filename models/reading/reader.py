@@ -9,7 +9,8 @@ import pytensor.tensor as pt
 
 from ...problem import InputError
 from ...problem.checks import Array, frozen, listing
-from ...problem.model import AtPoints, ModelProblem, Observed, Variable
+from ...problem.factor import MAX_COEFFICIENTS
+from ...problem.model import MOST_DIMENSIONS, AtPoints, ModelProblem, Observed, Variable
 from .arrays import broadcast, end_to_end, total
 from .confirming import confirm
 from .coordinates import Coordinates
@@ -18,15 +19,10 @@ from .failures import EvaluationFailed, evaluating
 from .internals import family_of
 from .nodes import Node, Program
 from .origin import Origin, origin_of
+from .reducing import reduced_density
 from .splitting import gaussian_variables
 from .tracing import holds_nan, is_random, stabilised
 from .wording import parameters_of
-
-MOST_OTHERS = 12
-"""The most coordinates that the integral over θ takes."""
-
-MOST_GAUSSIAN = 5000
-"""Their precision matrix then takes 200 MB."""
 
 
 def read_model(given: object) -> ModelProblem:
@@ -62,7 +58,8 @@ class _Reader:
         free = {
             rv: self.describer.free(rv, n.shape, rv in gaussian) for rv, n in self.shown.items()
         }
-        log_joint = self._program(total(list(self.terms.values())))
+        density = self._density()
+        log_joint = self._program(total(at.trace(density)))
         other_values = self._of_theta(end_to_end([self.shown[rv] for rv in others]))
         given, back = at.inverse(self.shown)
         values = [[given[rv] for rv in gaussian], [given[rv] for rv in others]]
@@ -74,7 +71,7 @@ class _Reader:
             observed=observed,
             potentials=tuple(str(potential.name) for potential in model.potentials),
             log_joint=log_joint.only,
-            gradient=self._program(end_to_end(self._gradient())).only,
+            gradient=self._program(end_to_end(self._gradient(density))).only,
             gaussian_values=self._program(end_to_end([self.shown[rv] for rv in gaussian])).only,
             w_of=lambda values, theta: w_of(values, other_values(theta)),
             gaussian_log_jacobian=self._of_theta(total(at.log_jacobians(gaussian))),
@@ -89,17 +86,18 @@ class _Reader:
         )
 
     def _require_few(self) -> None:
-        if (count := sum(node.size for node in self.theta)) > MOST_OTHERS:
+        if (count := sum(node.size for node in self.theta)) > MOST_DIMENSIONS:
             raise InputError(
-                f"{count:,} unknowns are not Gaussian given the rest, and at most {MOST_OTHERS} "
-                f"can be integrated over: {self._largest(self.others)}. An unknown is Gaussian if "
-                "its prior is Normal or flat, and it enters only the means of Normals, linearly"
+                f"{count:,} unknowns are not Gaussian given the rest, and at most "
+                f"{MOST_DIMENSIONS} can be integrated over: {self._largest(self.others)}. An "
+                "unknown is Gaussian if its prior is Normal or flat, and it enters only the means "
+                "of Normals, linearly"
             )
-        if (count := sum(node.size for node in self.w)) > MOST_GAUSSIAN:
+        if (count := sum(node.size for node in self.w)) > MAX_COEFFICIENTS:
             raise InputError(
                 f"{count:,} unknowns are Gaussian given the rest, and the limit is "
-                f"{MOST_GAUSSIAN:,}: {self._largest(self.gaussian)}. A formula with groups may "
-                "have more"
+                f"{MAX_COEFFICIENTS:,}: {self._largest(self.gaussian)}. A formula with groups "
+                "may have more"
             )
 
     def _largest(self, rvs: Sequence[Any]) -> str:
@@ -116,10 +114,18 @@ class _Reader:
         program, w = self._program(output), end_to_end(self.w).value
         return lambda theta: program.only(w, theta)
 
-    def _gradient(self) -> list[Node]:
+    def _density(self) -> list[Any]:
+        """The terms of the log density, each in its quickest form."""
+        terms = dict(self.stable)
+        for rv in self.model.observed_RVs:
+            if (reduced := reduced_density(self.at, rv)) is not None:
+                terms[rv] = reduced
+        return list(terms.values())
+
+    def _gradient(self, terms: list[Any]) -> list[Node]:
         if not self.gaussian:
             return []
-        density = pt.add(*(term.sum() for term in self.stable.values()))
+        density = pt.add(*(term.sum() for term in terms))
         values = [self.at.values[rv] for rv in self.gaussian]
         slopes: Any = pytensor.grad(density, values, disconnected_inputs="ignore")
         return [broadcast(s, w.shape) for s, w in zip(self.at.trace(slopes), self.w, strict=True)]
