@@ -86,10 +86,22 @@ def _solve_one(matrix: Array, right: Array, lower: bool) -> Array:
 def invert_lower(matrices: Array) -> Array:
     """The inverses of lower triangular matrices."""
     size = matrices.shape[-1]
-    if size <= 8:  # below that, a call to LAPACK for each matrix costs more than its arithmetic
-        return solve_triangular(matrices, np.eye(size))
+    # A call to LAPACK for each matrix costs more than its arithmetic, if they are small and many.
+    if size <= 16 and matrices.size >= size**4:
+        return _inverted_together(matrices)
     inverses = np.array(matrices, order="C")
     for inverse in inverses.reshape(-1, size, size):
         if lapack.dtrtri(inverse.T, overwrite_c=True)[1]:  # pyright: ignore
             inverse[:] = np.nan
     return inverses
+
+
+def _inverted_together(matrices: Array) -> Array:
+    """Row by row, with the stack along the last axis, where NumPy's loops are long."""
+    lower = np.ascontiguousarray(np.moveaxis(matrices, (-2, -1), (0, 1)))
+    inverse = np.zeros(lower.shape)
+    for i, row in enumerate(lower):
+        inverse[i, :i] = -np.einsum("k...,kj...->j...", row[:i], inverse[:i, :i])
+        inverse[i, i] = 1
+        inverse[i, : i + 1] /= row[i]
+    return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))

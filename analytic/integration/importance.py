@@ -1,99 +1,92 @@
-"""Adaptive importance sampling on scrambled Sobol points, for what a lattice cannot afford."""
+"""Adaptive importance sampling, for what a lattice cannot afford."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import special
 
 from ...problem.checks import Array
-from .curves import Curve, from_points
-from .integrand import or_nothing
 from .proposal import Blend, Part, effective
-from .rule import DEEPEST, MOST_ERROR, Rule, Rules, picked
+from .rule import MOST_ERROR, Rule, Rules, picked
+from .sobol import Sample, pooled
 from .survey import Survey
 
 MOST_POINTS = 11 * 2**16
 """In the last pair of rules. In twelve dimensions they take 70 MB."""
 
 _FIRST_POINTS = 11 * 2**8  # in the first pair; `Blend` shares them out in elevenths
+_TRAINED = 4 * _FIRST_POINTS  # a good proposal gains little from a fit to more points than this
+_MANY_POINTS = 30_000  # by then the time counts, and the largest error that is allowed will do
 _MOST_ROUNDS = 24  # a proposal that still improves after so many is chasing something endless
 _MOST_ADDED = 3  # parts, each of which adds to the cost of every point
 _MOST_FITTED = 16_384  # points that a proposal is fitted to, which fix its 400 numbers well
-_GOOD = 0.5  # a share of effective points. The guards in `Blend` leave at most about 0.8
+_GOOD = 0.4  # a share of effective points. The guards in `Blend` leave at most about 0.65
+_HEAVY = 30  # a node that counts as much as so many lies where the proposal is too thin
+_STRESS = 0.2  # the share of a proposal that goes to what counts in the moments, not in the mass
 
 
 def importance_rules(survey: Survey) -> Iterator[Rules]:
     """Pairs of rules, each from a proposal that imitates the pair before.
 
     The second of a pair has points of its own, and reaches further out. The rules stay small for
-    as long as the proposal improves quickly, and then grow.
+    as long as the proposal improves quickly. Once it is good it is kept, and so are its points.
     """
-    peaks, rng = survey.cores, np.random.default_rng(0)
-    # Laplace's approximation to start with, but wider, and with a say for every mode.
-    parts = tuple(map(Part.gaussian, peaks.theta, 1.2 * peaks.root))
-    shares = special.softmax(peaks.log_mass) + 0.1
-    blend, size, last = Blend(parts, shares / shares.sum(), 2.0), _FIRST_POINTS, 0.0
+    integrand, rng = survey.integrand, np.random.default_rng(0)
+    blend, size, last = _laplace(survey), _FIRST_POINTS, 0.0
+    most_parts, pair = len(blend.parts) + _MOST_ADDED, ()
     for turn in range(_MOST_ROUNDS):
         wider = replace(blend, width=1.3 * blend.width)
-        first, second = (_sampled(survey, each, size // 2, rng) for each in (blend, wider))
+        pair = pair or (Sample(integrand, blend, rng), Sample(integrand, wider, rng))
+        first, second = (sample.rule(size // 2) for sample in pair)
         if min(len(first.nodes), len(second.nodes)) < 50:  # too few to learn anything from
             return
-        both = [(r.nodes, r.log_masses - np.log(2), r.heights, r.lost) for r in (first, second)]
-        best = _rule(*(np.concatenate(pair) for pair in zip(*both, strict=True)), blend)
-        goal = MOST_ERROR if size > 30_000 else 2e-3 if best.nodes.shape[1] > 3 else 1e-3
+        best = pooled(first, second)
+        goal = MOST_ERROR if size > _MANY_POINTS else 2e-3 if integrand.dimension > 3 else 1e-3
         yield Rules(best, first, second, goal)
-        efficiency = effective(best.weights) / size
+
+        weights = _stressed(survey, best)
+        efficiency = effective(weights) / size
         # While hardly any points count, that share is mostly noise, so it is given three rounds.
         stalled = efficiency < 1.3 * last and (efficiency > 0.02 or turn % 3 == 2)
-        theta, weights = _aim(survey, best, rng)
-        if stalled and efficiency < _GOOD and len(blend.parts) < len(parts) + _MOST_ADDED:
-            # A point's weight is large where the proposal was too thin, and its square more so.
-            blend = blend.extended(theta, _tempered(weights**2, 10 * theta.shape[1]))
-        blend = blend.refitted(theta, weights, reorder=last > 0 and efficiency < _GOOD)
+        thin = efficiency < _GOOD or weights.max() * size > _HEAVY
+        if thin or size <= _TRAINED:
+            theta, weights = _aim(best.nodes, weights, rng)
+            if stalled and thin and len(blend.parts) < most_parts:
+                # A point's weight is large where the proposal was too thin, and its square more so.
+                blend = blend.extended(theta, _tempered(weights**2, 10 * theta.shape[1]))
+            blend = blend.refitted(theta, weights, reorder=last > 0 and efficiency < _GOOD)
+            pair = ()
         if efficiency > _GOOD and size == _FIRST_POINTS:
-            size *= 4  # fewer seldom reach the goal
-        elif stalled or last > _GOOD:
+            size = _TRAINED  # fewer seldom reach the goal
+        elif stalled or last > _GOOD or pair:
             size *= 2
         if size > MOST_POINTS:
             return
         last = max(last, efficiency)
 
 
-def _sampled(survey: Survey, blend: Blend, size: int, rng: np.random.Generator) -> Rule:
-    """A rule with about `size` points, and a Sobol sequence for each stratum."""
-    from scipy.stats import qmc  # half a second to import, which a lattice does without
-
-    powers = np.log2(blend.strata * size).round().clip(4).astype(int)
-    points = []
-    for stratum, power in enumerate(powers):
-        cube = qmc.Sobol(survey.integrand.dimension + 1, rng=rng).random_base2(power)
-        points.append(blend.at(stratum, special.ndtri(cube + 2.0**-31)))  # never at 0 or ½
-    theta = np.concatenate(points)
-    heights = survey.integrand.at(theta)
-    volumes = blend.log_volumes(theta, (blend.strata / 2**powers).repeat(2**powers))
-    masses = or_nothing(heights + volumes)
-    kept = masses > masses.max() - DEEPEST
-    return _rule(theta[kept], masses[kept], heights[kept], theta[np.isnan(heights)], blend)
+def _laplace(survey: Survey) -> Blend:
+    """Laplace's approximation, but wider, and with a say for every mode."""
+    peaks = survey.cores
+    parts = tuple(map(Part.gaussian, peaks.theta, 1.1 * peaks.root))
+    shares = special.softmax(peaks.log_mass) + 0.1
+    return Blend(parts, shares / shares.sum(), 2.0)
 
 
-def _rule(nodes: Array, log_masses: Array, heights: Array, lost: Array, blend: Blend) -> Rule:
-    return Rule(nodes, log_masses, heights, lost, blend, partial(_marginal, nodes), random=True)
+def _stressed(survey: Survey, rule: Rule) -> Array:
+    """How much each node counts: mostly in the mass, and partly in the moments."""
+    in_moments = special.softmax(rule.log_masses + survey.emphasis(rule.nodes))
+    return (1 - _STRESS) * rule.weights + _STRESS * in_moments
 
 
-def _marginal(nodes: Array, axis: int, weights: Array) -> Curve:
-    return from_points(nodes[:, axis], weights)
-
-
-def _aim(survey: Survey, rule: Rule, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The weighted points to imitate: mostly the mass, and partly what counts in the moments."""
-    stressed = special.softmax(rule.log_masses + survey.emphasis(rule.nodes))
-    weights = _tempered(0.85 * rule.weights + 0.15 * stressed, 20 * rule.nodes.shape[1])
+def _aim(nodes: Array, weights: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The weighted points to imitate, which are no more than a fit needs."""
+    weights = _tempered(weights, 20 * nodes.shape[1])
     if len(weights) <= 2 * _MOST_FITTED:
-        return rule.nodes, weights
+        return nodes, weights
     some, chances = picked(weights, _MOST_FITTED, rng)
-    return rule.nodes[some], weights[some] / chances
+    return nodes[some], weights[some] / chances
 
 
 def _tempered(weights: Array, count: int) -> Array:

@@ -34,12 +34,15 @@ class _Earlier:
     """What a coordinate's centre and its log spread may depend on: functions of earlier ones."""
 
     def __init__(self, count: int, dimension: int) -> None:
-        self._rows, self._axes = np.ones((2, 1 + 3 * dimension, count)), 0
+        self._rows, self._axes = np.empty((2, 1 + 3 * dimension, count)), 0
+        self._rows[:, 0] = 1
 
     def add(self, x: Array, score: Array) -> None:
-        z, k = score.clip(-6, 6), self._axes
-        self._rows[0, 1 + 3 * k : 4 + 3 * k] = x, z, (z**2 - 1) / 2
-        self._rows[1, 1 + 2 * k : 3 + 2 * k] = z, np.sqrt(1 + z**2) - 1.35  # whose mean is 0
+        """In models, a ridge bends with x² and a funnel widens with x itself. The score serves
+        where x has a long tail, along which the dependence levels off."""
+        near, z, k = x.clip(-8, 8), score.clip(-6, 6), self._axes
+        self._rows[0, 1 + 3 * k : 4 + 3 * k] = x, z, (near**2 - 1) / 2
+        self._rows[1, 1 + 2 * k : 3 + 2 * k] = near, np.sqrt(1 + z**2) - 1.35  # whose mean is 0
         self._axes += 1
 
     @property
@@ -63,7 +66,13 @@ class Step(NamedTuple):
 
     def at(self, earlier: _Earlier, score: Array) -> Array:
         spread = np.exp(self.log_spread @ earlier.for_spread)
-        return self.centre @ earlier.for_centre + spread * np.interp(score, _SCORES, self.shape)
+        return self.centre @ earlier.for_centre + spread * self._shaped(score)
+
+    def _shaped(self, score: Array) -> Array:
+        """As `np.interp`, but the table is evenly spaced, which spares the search."""
+        place = (score - _SCORES[0]) / (_SCORES[1] - _SCORES[0])
+        cell = place.astype(np.intp).clip(0, len(_SCORES) - 2)
+        return self.shape[cell] + (place - cell) * np.diff(self.shape)[cell]
 
     def score(self, earlier: _Earlier, x: Array) -> tuple[Array, Array]:
         """The inverse of `at`, and the log of its slope."""
@@ -193,6 +202,12 @@ class Part:
 
 
 _PLAIN, _WIDE, _FAR = 8 / 11, 2 / 11, 1 / 11  # in powers of two, as Sobol's points come
+_GUARDS_SAY = 0.2  # of their share of the points; it took a quarter off the error in most trials
+
+
+def _log_sum(terms: Array) -> Array:
+    largest = terms.max(axis=0)
+    return largest + np.log(np.exp(terms - largest).sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,12 +228,21 @@ class Blend:
         """The share of each kind of point: each part's plain ones, its wide ones, and the far."""
         return np.r_[_PLAIN * self.shares, _WIDE * self.shares, _FAR]
 
+    @property
+    def _widths(self) -> tuple[float, float]:
+        """Of the plain points and of the wide ones.
+
+        Even the plain ones reach a little further than the fit. That costs an eighth of them, but
+        the weights then fall off in the tails, and Sobol's points gain far more from that.
+        """
+        return 1 + 0.25 / np.sqrt(len(self.parts[0].order)), self.width
+
     def at(self, stratum: int, normals: Array) -> Array:
         """The points of a stratum, from rows of standard normals with one entry to spare."""
         kind, part = divmod(stratum, len(self.parts))
         if kind == 2:
             return self.parts[0].placed(normals[:, :-1] / np.abs(normals[:, -1:]))
-        return self.parts[part].at(normals[:, :-1] * self.width**kind)
+        return self.parts[part].at(normals[:, :-1] * self._widths[kind])
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         which = rng.choice(len(self.strata), size, p=self.strata)
@@ -232,34 +256,36 @@ class Blend:
         d = len(self.parts[0].order)
         squares = np.array([(scores**2).sum(axis=0) for scores, _ in scored])
         rest = np.array([slope for _, slope in scored]) + np.log(self.shares)[:, None]
-        wide = np.log(_WIDE / self.width**d) - squares / (2 * self.width**2)
-        return np.array([np.log(_PLAIN) - squares / 2, wide]) + rest - d * LOG_2PI / 2
+        kinds = zip((_PLAIN, _WIDE), self._widths, strict=True)
+        terms = [np.log(share / width**d) - squares / (2 * width**2) for share, width in kinds]
+        return np.array(terms) + rest - d * LOG_2PI / 2
 
-    def _total(self, theta: Array, log_terms: Array) -> Array:
+    def _log_strata(self, theta: Array, scored: list[tuple[Array, Array]]) -> Array:
+        """The log of each stratum's density times its share, with a row for each."""
         first, x = self.parts[0], self.parts[0].white(theta)
         far = np.log(_FAR) + log_student(np.vecdot(x, x), 1, x.shape[1]) - first.log_volume
-        terms = np.vstack([*log_terms, far])
-        return terms.max(axis=0) + np.log(np.exp(terms - terms.max(axis=0)).sum(axis=0))
+        return np.vstack([*self._log_terms(scored), far])
 
     def logpdf(self, theta: Array) -> Array:
-        return self._total(theta, self._log_terms([part.scores(theta) for part in self.parts]))
+        return _log_sum(self._log_strata(theta, [part.scores(theta) for part in self.parts]))
 
-    def log_volumes(self, theta: Array, shares: Array) -> Array:
-        """The log of the volume that each point stands for, given its share of all the points.
+    @property
+    def says(self) -> Array:
+        """How the strata divide the integral where their densities are equal.
 
-        That is its share over the density, adjusted a little so that the points give the largest
-        part's first two moments exactly. With these control variates, the error that is left
-        comes only from how the posterior differs from that part.
+        Any division is right on average (Veach and Guibas, 1995). The guards' points are few where
+        the plain ones are many, so they would add more noise there than their share repays.
         """
+        return np.r_[_PLAIN * self.shares, _GUARDS_SAY * self.strata[len(self.parts) :]]
+
+    def weighed(self, theta: Array) -> tuple[Array, Array, Array]:
+        """The log of the strata's densities, summed by their `says`. Then the points' scores in
+        the stratum with the largest say, and its part of that sum."""
         scored, main = [part.scores(theta) for part in self.parts], int(self.shares.argmax())
-        log_terms = self._log_terms(scored)
-        log_density = self._total(theta, log_terms)
-        z = np.vstack([np.ones(len(theta)), scored[main][0].clip(-9, 9)])
-        first, second = np.triu_indices(len(z))
-        controls = z[first] * z[second] * np.exp(log_terms[0, main] - log_density)
-        missing = (first == second) * self.strata[main] - controls @ shares
-        change = np.linalg.solve(controls * shares @ controls.T, missing) @ controls
-        return np.log(shares * (1 + change.clip(-0.5, 0.5))) - log_density
+        terms = self._log_strata(theta, scored) + np.log(self.says / self.strata)[:, None]
+        log_density = _log_sum(terms)
+        scores = (scored[main][0] / self._widths[0]).clip(-9, 9)
+        return log_density, scores, np.exp(terms[main] - log_density)
 
     def refitted(self, theta: Array, weights: Array, reorder: bool) -> "Blend":
         """A step or two of the EM algorithm. A part that owns next to nothing stays as it is."""

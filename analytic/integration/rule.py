@@ -31,7 +31,7 @@ class Rule:
 
     `heights` are log p(y, θ) at the nodes, and `lost` are points where float64 could not give it.
     `marginal` makes the curve of one coordinate, from that coordinate's number and the weights.
-    `random` says that the nodes were drawn from `proposal`, rather than laid out in order.
+    A node that was drawn has a turn, from 0 to 1: its place in its own Sobol sequence.
     """
 
     nodes: Array
@@ -40,7 +40,12 @@ class Rule:
     lost: Array
     proposal: Proposal
     marginal: Callable[[int, Array], Curve]
-    random: bool = False
+    turns: Array | None = None
+
+    @property
+    def random(self) -> bool:
+        """Whether the nodes were drawn from `proposal`, rather than laid out in order."""
+        return self.turns is not None
 
     @cached_property
     def log_evidence(self) -> float:

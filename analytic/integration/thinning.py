@@ -31,7 +31,7 @@ def plans(dimension: int) -> Iterator[tuple[int, int]]:
         if higher == 2 or math.comb(dimension + higher, higher) <= _MOST_TERMS:
             degree, size = higher, 10 * math.comb(dimension + higher, higher)
             yield degree, size
-    while size < 16_000:
+    while size < 20_000:
         size *= 3
         yield degree, size
 
@@ -94,12 +94,22 @@ class Thinner:
         stressed = np.exp(counts - counts.max())
         return totals, rule.weights * (1 + np.concatenate(sizes)) + stressed / stressed.sum()
 
-    def thinned(self, size: int, seed: int) -> Nodes | None:
-        """At most `size` nodes, or None if no positive weights were found for them."""
-        totals, matters = self._targets
-        some, chances = picked(matters, size, np.random.default_rng(seed))
+    def _picked(self, size: int, attempt: int) -> tuple[Indices, Array]:
+        """About `size` nodes and the chance that each had. Each `attempt` picks afresh."""
+        matters, turns = self._targets[1], self.rule.turns
+        if turns is None:
+            return picked(matters, size, np.random.default_rng(attempt))
+        # A run of 2^k Sobol points is far more even than so many random ones.
+        share = size / len(matters) * (matters / matters.mean()).clip(1)
+        chances = 2 ** np.floor(np.log2(share)).clip(max=0)
+        some = np.flatnonzero((turns - attempt * chances) % 1 < chances)
+        return some, chances[some]
+
+    def thinned(self, size: int, attempt: int) -> Nodes | None:
+        """About `size` nodes or fewer, or None if no positive weights were found for them."""
+        some, chances = self._picked(size, attempt)
         terms = self._terms(some)
-        weights = _raked(terms, self.rule.weights[some] / chances, totals)
+        weights = _raked(terms, self.rule.weights[some] / chances, self._targets[0])
         if weights is None:
             return None
         if len(terms) <= _MINIMAL and size <= 10 * len(terms) and not len(self.survey.tails.drop):
