@@ -1,6 +1,7 @@
 """Any number of rows, reduced to one small triangular matrix."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -10,7 +11,7 @@ from scipy import linalg
 
 from .checks import EPS, Array, InputError, finite, frozen
 from .rows import Batch
-from .threads import threads_for
+from .threads import one_thread, threads_for
 
 # SciPy makes these modules' routines as it loads, so a type checker cannot see them.
 blas: Any = linalg.blas
@@ -21,9 +22,12 @@ MAX_COEFFICIENTS = 5_000
 COLLINEAR = 1e-13
 """Unit-length columns with a singular value below this are collinear as far as float64 can tell."""
 
+NARROW = 64
+"""With fewer columns than this, a block of rows is too little work to share between threads."""
+
 _GRAM_CONDITION = 300  # squaring it costs at most five of sixteen digits
 _BLOCK = 4096  # rows, which then stay in the processor's cache
-_BELOW = np.tri(32, k=-1, dtype=bool)
+_BELOW = np.tri(32, k=-1, dtype=bool)  # made once, as that takes longer than a tiny QR
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +54,9 @@ class Factor:
         if rows <= max(_BLOCK, 8 * columns):
             root = triangular(_joined(batch), overwrite=True)
         else:
-            root = _by_gram(batch)
-            root = _by_reflections(batch) if root is None else root
+            with one_thread() if columns < NARROW else nullcontext():
+                root = _by_gram(batch)
+                root = _by_reflections(batch) if root is None else root
         if root.size and not blas.dasum(root.ravel("K")) < 1e150:  # NaN and inf spread to the root
             finite(batch.X, "X")
             finite(batch.y, "y")
@@ -209,6 +214,6 @@ def _by_reflections(batch: Batch) -> Array:
     width = batch.X.shape[1] + 1
     root = np.zeros((width, width), order="F")
     for block in batch.blocks(_BLOCK):
-        panel = min(width, 4 if width < 64 else 16)
+        panel = min(width, 4 if width < NARROW else 16)
         root = lapack.dtpqrt(0, panel, root, _joined(block), overwrite_a=True, overwrite_b=True)[0]
     return root

@@ -16,11 +16,11 @@ _limiting = Lock()
 def threads_for(entries: int) -> AbstractContextManager[None]:
     """One thread for work on a matrix of so many entries, unless it is large. Tiny ones get one
     from BLAS itself."""
-    return _one_thread() if 1_000 < entries < 1_000_000 else nullcontext()
+    return one_thread() if 1_000 < entries < 1_000_000 else nullcontext()
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     if not _limiting.acquire(blocking=False):  # the limit is the process's, so one caller owns it
         yield
         return
