@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from ..problem import InputError
 from ..problem.checks import Array, Seed, cholesky, distinct_names, finite, frozen
+from ..problem.labels import row_names
 from .caching import cached_property
 from .joint import Joint
 from .plain.diagonal import Diagonal
@@ -30,8 +31,9 @@ class Gaussian(Joint):
     def __init__(
         self, mean: ArrayLike, cov: ArrayLike, *, names: Sequence[str] | None = None
     ) -> None:
-        labels = _labels(mean) or _labels(cov) if names is None else names
-        if _labels(mean) and _labels(cov) and _labels(mean) != _labels(cov):
+        of_mean, of_cov = row_names(mean, words_only=True), row_names(cov, words_only=True)
+        labels = (of_mean or of_cov) if names is None else names
+        if of_mean and of_cov and of_mean != of_cov:
             raise InputError("mean and cov must have the same labels, in the same order")
         mean, cov = finite(mean, "mean"), finite(cov, "cov")
         if not mean.size:
@@ -65,9 +67,3 @@ class Gaussian(Joint):
 
     def __repr__(self) -> str:
         return f"Gaussian(mean={self.mean.tolist()}, cov={self.cov.tolist()})"
-
-
-def _labels(value: object) -> list[str] | None:
-    """The row labels of a pandas object, if they are words."""
-    index = getattr(value, "index", ()) if hasattr(value, "iloc") else ()
-    return list(index) if len(index) and all(isinstance(each, str) for each in index) else None

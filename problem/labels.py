@@ -37,6 +37,16 @@ def _only_counts(index: "Index") -> bool:
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
+def row_names(value: Any, *, words_only: bool = False) -> tuple[str, ...] | None:
+    """The row labels of a pandas object as text, unless they only count its rows."""
+    index = None if _is_xarray(value) else labels(value, 0)
+    if index is None or _only_counts(index):
+        return None
+    if words_only and not all(isinstance(label, str) for label in index):
+        return None
+    return tuple(map(str, index)) or None
+
+
 def paired(**arguments: Any) -> list[Any]:
     """The `arguments`, with their rows in the order of the first that has labels.
 

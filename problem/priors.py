@@ -22,6 +22,7 @@ from .checks import (
     require_flag,
     require_moderate,
 )
+from .labels import row_names
 from .scales import HalfFlat, Known, Scale, ScalePrior
 
 
@@ -156,11 +157,11 @@ class TermPrior:
         return f"Normal({self.mean[term]:.6g}, sd={sd}{unit}){where}"
 
     def __repr__(self) -> str:
-        spread = {"sd": self.sd} if self.lower is None else {"cov": self.lower @ self.lower.T}
-        return repr_normal(self.mean, *spread.popitem(), self.scaled, bool(self.centring))
+        kind, spread = ("sd", self.sd) if self.lower is None else ("cov", self.lower @ self.lower.T)
+        return _repr_normal(self.mean, kind, spread, self.scaled, bool(self.centring))
 
 
-def repr_normal(mean: Any, kind: str, spread: Any, scaled: bool, centred: bool) -> str:
+def _repr_normal(mean: Any, kind: str, spread: Any, scaled: bool, centred: bool) -> str:
     def text(value: Any) -> str:
         if isinstance(value, ScalePrior):
             return repr(value)
@@ -210,8 +211,8 @@ class Normal:
         require_flag(centred, "centred")
         labels = None
         if kind == "cov" or (kind == "precision" and np.ndim(np.array(spread, object)) == 2):
-            labels = _labels(spread)
-            if labels and labels != _labels(spread.T):
+            labels = row_names(spread)
+            if labels and labels != row_names(spread.T):
                 raise InputError(f"{kind} must have the same labels on its rows and its columns")
             cholesky(spread, kind)
             spread = frozen(np.array(spread, dtype=float))
@@ -247,7 +248,7 @@ class Normal:
         return TermPrior(mean, sd, lower if np.tril(lower, -1).any() else None, self.scaled)
 
     def __repr__(self) -> str:
-        return repr_normal(self.mean, self.kind, self.spread, self.scaled, self.centred)
+        return _repr_normal(self.mean, self.kind, self.spread, self.scaled, self.centred)
 
 
 type Prior = Normal | Flat | TermPrior
@@ -273,13 +274,6 @@ def _flat(count: int) -> TermPrior:
     return TermPrior(frozen(np.zeros(count)), frozen(np.full(count, np.inf)))
 
 
-def _labels(value: Any) -> tuple[str, ...] | None:
-    """The row labels of a pandas object, unless they only count its rows."""
-    if not hasattr(value, "iloc") or list(value.index) == list(range(len(value))):
-        return None
-    return tuple(map(str, value.index))
-
-
 def _each(value: Any, name: str, check: Any) -> Any:
     """A checked private copy of a scalar, a list, or a mapping from terms to scalars."""
 
@@ -291,7 +285,7 @@ def _each(value: Any, name: str, check: Any) -> Any:
 
     if isinstance(value, ScalePrior | Flat):
         return one(value, name)
-    if (labels := _labels(value)) and value.ndim == 1:
+    if (labels := row_names(value)) and value.ndim == 1:
         value = dict(zip(labels, value, strict=True))
     if isinstance(value, Mapping):
         if any(np.ndim(np.array(v, object)) for v in value.values()):
@@ -303,13 +297,13 @@ def _each(value: Any, name: str, check: Any) -> Any:
     return frozen(array.copy())
 
 
-def _stem(term: str) -> str:
+def stem(term: str) -> str:
     """The name of a category or a spline, which stands for all of its columns."""
     return term.partition("[")[0] if ":" not in term else term
 
 
 def _learned(sds: Mapping[str, Any], names: tuple[str, ...]) -> tuple[LearnedSd, ...]:
-    keys = np.array([term if term in sds else _stem(term) for term in names])
+    keys = np.array([term if term in sds else stem(term) for term in names])
     unknown = ((key, sd) for key, sd in sds.items() if isinstance(sd, ScalePrior) and key in keys)
     return tuple(LearnedSd(f"sd({key})", frozen(keys == key), sd) for key, sd in unknown)
 
@@ -322,10 +316,10 @@ def _by_term(value: Any, name: str, names: tuple[str, ...], default: float | Non
         raise InputError(
             f"the prior's {name} has {len(value)} entries for {len(names)} coefficients; {terms}"
         )
-    stems = list(map(_stem, names))
+    stems = list(map(stem, names))
     if unknown := [key for key in value if key not in names and key not in stems]:
         raise InputError(f"the prior's {name} names {listing(unknown)}, but {terms}")
-    found = [value.get(t, value.get(stem, default)) for t, stem in zip(names, stems, strict=True)]
+    found = [value.get(t, value.get(whole, default)) for t, whole in zip(names, stems, strict=True)]
     if missing := [term for term, v in zip(names, found, strict=True) if v is None]:
         raise InputError(f"the prior's {name} leaves out {listing(missing)}; {terms}")
     return frozen(np.array(found, dtype=float))
