@@ -1,13 +1,11 @@
 """Rows that live on Dask's workers. Jobs go to them, and only the results come back."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import Any
 
-import numpy as np
-
 from .checks import InputError, numbers
+from .fingerprints import fingerprint, unchanged
 from .rows import Batch, as_batch, row_weights
 
 
@@ -22,29 +20,6 @@ def on_workers[T](run: Callable[..., list[T]], arguments: Iterable[tuple[Any, ..
 
     task = delayed(run, pure=False)
     return [result for part in compute(*(task(*each) for each in arguments)) for result in part]
-
-
-def fingerprint(columns: Iterable[np.ndarray]) -> int:
-    """A hash of some rows, from their 8-byte columns. It ignores the order of the rows, which
-    Dask does not keep through a shuffle."""
-    rows = np.zeros(1, np.uint64)
-    for column in columns:
-        rows = rows ^ column.view(np.uint64)
-        for _ in range(2):  # shift and multiply, so that every bit comes to affect every other
-            rows ^= rows >> 32
-            rows *= 0x9E3779B97F4A7C15
-    return int(rows.sum())
-
-
-def unchanged[T](results: Iterable[tuple[int, list[T]]], prints: Sequence[int]) -> Iterator[T]:
-    """The results of each piece, which comes with its fingerprint, if that is among `prints`."""
-    for piece, expected in zip_longest(results, prints):
-        if piece is None or piece[0] != expected:
-            raise InputError(
-                "the data have changed since they were first read; make the problem again, and "
-                "persist() any Dask data that are random"
-            )
-        yield from piece[1]
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class Regression:
         """
         from .tables import load
 
-        observed = Observed(**load(formula, table, weights=weights, na=na)._asdict()).with_pooled()
+        observed = load(formula, table, weights=weights, na=na).with_pooled()
         assumed = Assumptions.over(
             observed.names,
             observed.groups,

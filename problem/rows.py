@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -91,6 +92,16 @@ class Chain:
 
     def map[T](self, job: Callable[[Batch], T]) -> Iterable[T]:
         return (result for link in self.links for result in link.map(job))
+
+    def sample(self, most: int) -> Batch | None:
+        """If all are in memory, the rows that one batch would give, wherever the links end."""
+        batches = [link for link in self.links if isinstance(link, Batch)]
+        if len(batches) < len(self.links):
+            return None
+        *starts, rows = accumulate((len(batch.y) for batch in batches), initial=0)
+        step = max(1, -(-rows // most))
+        pairs = zip(batches, starts, strict=True)
+        return stack(batch.take(slice(-start % step, None, step)) for batch, start in pairs)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-from ..checks import Array, InputError, Mask
+from ..checks import Array, Indices, InputError, Mask
 
 pc: Any = pyarrow.compute  # whose functions are made on import, where no type checker sees them
 
@@ -65,7 +65,12 @@ def numbers(column: pd.Series | pd.Index, decimal: str = ".") -> Array:
     if column.dtype.kind in "iuf":
         return column.to_numpy(float, na_value=np.nan)
     is_arrow = column.dtype == pd.ArrowDtype(pa.string())
-    cells = pa.array(column if is_arrow else np.asarray(labels(column)), pa.string())
+    return parsed(column if is_arrow else np.asarray(labels(column)), decimal)
+
+
+def parsed(texts: pd.Series | pd.Index | np.ndarray, decimal: str = ".") -> Array:
+    """`number` for each of many `texts`."""
+    cells = pa.array(texts, pa.string())
     if decimal == ",":
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
     with suppress(pa.ArrowInvalid):  # most columns need none of the slower steps below
@@ -77,13 +82,16 @@ def numbers(column: pd.Series | pd.Index, decimal: str = ".") -> Array:
 
 def labels(column: Any) -> pd.Categorical:
     """Any column as tidy text, with "" for an empty cell."""
-    codes, distinct = pd.factorize(pd.Series(column, copy=False), use_na_sentinel=False)
-    texts = [  # the first case is the second's shortcut, for a factor with very many levels
-        value.strip(SPACES) if type(value) is str and value.isascii() else tidy(as_text(value))
-        for value in distinct.astype(object).tolist()
-    ]
+    codes, distinct = factorised(column)
+    texts = [tidy(as_text(value)) for value in distinct.tolist()]
     merged, texts = pd.factorize(np.array(texts, dtype=object))
     return pd.Categorical.from_codes(merged[codes], pd.Index(texts, object))
+
+
+def factorised(column: Any) -> tuple[Indices, pd.Index]:
+    """Each cell's place among a column's distinct values, and those values as Python objects."""
+    codes, distinct = pd.factorize(pd.Series(column, copy=False), use_na_sentinel=False)
+    return codes, distinct.astype(object)
 
 
 def row_error(rows: pd.Index, faulty: Mask, message: str) -> InputError:

@@ -12,11 +12,11 @@ from ..checks import InputError, Mask, frozen, listing
 from ..groups import GroupTerm
 from ..rows import Batch, Points, stack
 from .encoding import Encoder
-from .frames import SAMPLE, Table
+from .frames import Table
 from .header import matches
 from .opening import open_table
 from .reading import Clean, Reading
-from .tally import Tally, spread
+from .tally import Tally, thinned
 from .weights import WEIGHTS, Weights, as_weights
 
 
@@ -55,7 +55,7 @@ class Design:
         """The `response` and the `variables` on rows spread over the table, if those are known."""
         if self._tally is None:
             return {}
-        rows = self._tally.sample.iloc[spread(len(self._tally.sample), SAMPLE)]
+        rows = thinned(self._tally.sample)
         columns = {name: np.asarray(rows[name]) for name in self._encoder.formula.predictors}
         for name, category in self._encoder.categories().items():
             if name in columns and name in self._reading.labels:

@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
@@ -26,16 +25,17 @@ from ..factor import MAX_COEFFICIENTS
 from ..rows import Batch, Membership
 from . import frames
 from .aliases import FUNCTIONS, spelt
-from .cells import labels, row_error
+from .cells import row_error
 from .files import blamed_on
 from .formula import Formula, Term, refuse_too_many
-from .levels import Grouping, refuse_many_groups
+from .levels import Grouping, GroupsSeen
 from .reading import Clean, Pieces, Reading
-from .tally import Tally, no_rows
+from .tally import no_rows
 from .transforms import SUMMARIES, Category, Seen, Transform, materialised
 from .weights import WEIGHTS
 
 _NAME = re.compile(r"_[ct]\d+_")
+_AS_IT_STANDS = re.compile(r"1|_c\d+_")  # the intercept, or a column of numbers
 _MOST_CROSSED = 7  # without a term's margins, each category in it costs formulaic eightfold
 
 
@@ -91,10 +91,9 @@ class Encoder:
     @classmethod
     def learned(cls, formula: Formula, reading: Reading, pieces: Pieces) -> "Encoder":
         """Takes one pass if there is anything to learn, and one more for each nesting of calls."""
-        encoder = cls(formula, *_set_aside(formula, reading.labels), {})
-        while (
-            len(encoder.fitted) < len(encoder.calls) or formula.brackets[len(encoder.groupings) :]
-        ):
+        codes, calls = _set_aside(formula, reading.labels)
+        encoder = cls(formula, codes, calls, {})
+        while len(encoder.fitted) + len(encoder.groupings) < len(calls) + len(formula.brackets):
             encoder = encoder._after_pass(reading, pieces)
         for side in formula.sides:
             encoder._refuse_too_wide(side)
@@ -104,37 +103,21 @@ class Encoder:
         """With the groups learned, and the calls whose inner calls already are."""
         pending = [name for name in self.calls if name not in self.fitted]
         ready = [name for name in pending if not any(p in self.calls[name].code for p in pending)]
-        grouped = [] if self.groupings else [list(b.columns) for b in self.formula.brackets]
+        brackets = () if self.groupings else self.formula.brackets
 
-        def summarise(clean: Clean) -> tuple[list[Any], list[set[tuple[str, ...]]]] | None:
+        def summarise(clean: Clean) -> list[Any] | None:
             if not len(rows := clean.rows):
                 return None
-            groups = [
-                set(
-                    zip(
-                        *(labels(column) for _, column in rows[c].drop_duplicates().items()),
-                        strict=True,
-                    )
-                )
-                for c in grouped
-            ]
-            return [self._summary(name, rows) for name in ready], groups
+            calls = [self._summary(name, rows) for name in ready]
+            return calls + [GroupsSeen.of(bracket.columns, rows) for bracket in brackets]
 
-        parts = filter(None, pieces.map(summarise))
-        if (first := next(parts, None)) is None:
-            tallies = list(pieces.map(Tally.of))
-            raise no_rows(reduce(Tally.merge, tallies) if tallies else None)
-        totals, seen = first
-        for summaries, groups in parts:
-            totals = [total.merge(more) for total, more in zip(totals, summaries, strict=True)]
-            for columns, old, new in zip(grouped, seen, groups, strict=True):
-                old.update(new)
-                refuse_many_groups(columns, len(old))
-        fitted = {n: self._fit(n, total, reading) for n, total in zip(ready, totals, strict=True)}
-        groupings = tuple(
-            Grouping.of(pd.DataFrame(list(distinct), columns=columns), reading.orders)
-            for columns, distinct in zip(grouped, seen, strict=True)
-        )
+        parts = filter(None, pieces.map(summarise, hold=True))
+        if (totals := next(parts, None)) is None:
+            raise no_rows(pieces)
+        for part in parts:
+            totals = [total.merge(more) for total, more in zip(totals, part, strict=True)]
+        fitted = {name: self._fit(name, totals[at], reading) for at, name in enumerate(ready)}
+        groupings = tuple(seen.fit(reading.orders) for seen in totals[len(ready) :])
         return replace(self, fitted=self.fitted | fitted, groupings=self.groupings + groupings)
 
     def _summary(self, name: str, rows: pd.DataFrame) -> Any:
@@ -147,11 +130,8 @@ class Encoder:
         with self._blamed(name):
             if not isinstance(total, Seen):
                 return total.fit()
-            order, bare = (
-                reading.orders.get(self._column(name)),
-                self.calls[name].code.isidentifier(),
-            )
-            intercept = ("1",) in self.formula.right
+            order = reading.orders.get(self._column(name))
+            bare, intercept = self.calls[name].code.isidentifier(), ("1",) in self.formula.right
             return total.fit(self.spelt(name), order, bare=bare, intercept=intercept)
 
     def _column(self, name: str) -> str:
@@ -217,6 +197,8 @@ class Encoder:
     def _columns(self, terms: Sequence[Term], rows: pd.DataFrame) -> tuple[Array, list[str]]:
         """The terms' columns in the order written, and their aliased names."""
         codes = [[self.codes[code] for code in term] for term in terms]
+        if codes and all(len(term) == 1 and _AS_IT_STANDS.fullmatch(term[0]) for term in codes):
+            return self._copied([code for (code,) in codes], rows)
         scope = self._scope(" ".join(code for term in codes for code in term), rows)
         written: Any = [FormulaicTerm(map(_factor, term)) for term in codes]
         with self._blamed("the formula"):
@@ -231,12 +213,20 @@ class Encoder:
         refuse_too_many(len(order))
         return values if order == sorted(order) else values[:, order], [names[at] for at in order]
 
+    def _copied(self, codes: list[str], rows: pd.DataFrame) -> tuple[Array, list[str]]:
+        """`_columns` where there is nothing to compute. formulaic would copy each three times."""
+        values = np.empty((len(rows), len(codes)), order="F")
+        for at, code in enumerate(codes):
+            values[:, at] = 1 if code == "1" else rows[self.formula.columns(code)[0]].to_numpy()
+        return values, ["Intercept" if code == "1" else code for code in codes]
+
     def names(self, terms: Sequence[Term], rows: pd.DataFrame) -> tuple[str, ...]:
         return tuple(map(self.spelt, self._columns(terms, rows.iloc[:1])[1]))
 
     def matrix(self, terms: Sequence[Term], rows: pd.DataFrame) -> Array:
         values, names = self._columns(terms, rows)
-        if (faulty := ~np.isfinite(values)).any():
+        if not np.isfinite(values).all():
+            faulty = ~np.isfinite(values)
             row, index = np.argwhere(faulty)[0]
             term = f"{self.spelt(names[index])} is {values[row, index]}"
             raise row_error(rows.index, faulty.any(axis=1), f"{term}; change the term or the row")
@@ -304,9 +294,8 @@ def require_by_row(
     together = columns(sample).reshape(len(sample), -1)
     margin = 1e-9 * np.abs(together).max(axis=0)  # far above rounding
     for row in list(dict.fromkeys([*together.argmax(axis=0), *together.argmin(axis=0)]))[:12]:
-        if (
-            moved := ~(np.abs(columns(sample.iloc[row : row + 1]) - together[row]) <= margin)
-        ).any():
+        alone = columns(sample.iloc[row : row + 1])
+        if (moved := ~(np.abs(alone - together[row]) <= margin)).any():
             raise InputError(
                 f"{names[int(moved.argmax())]} depends on other rows, so it has no value at a new "
                 "point; use center() or scale(), or compute it as a column first"

@@ -1,6 +1,7 @@
 """The levels of a category or of a grouping factor: their order, and which one a label means."""
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks import Array, Indices, InputError
-from .cells import labels, numbers
+from .cells import factorised, labels, parsed
 from .header import loose
 
 MAX_GROUPS = 1_000_000
@@ -17,7 +18,7 @@ MAX_GROUPS = 1_000_000
 
 def _values(texts: pd.Index) -> Array:
     """The number that each label spells, or NaN. From 2**53 on, a float stands for several."""
-    values = numbers(texts)
+    values = parsed(texts)
     return np.where(np.abs(values) < 2.0**53, values, np.nan)
 
 
@@ -49,11 +50,14 @@ class Levels:
 
     def codes(self, column: object) -> Indices:
         """Each label's place, or -1. Failing the same spelling, 2.0 finds the one level 2."""
-        text = labels(column)
-        codes = self.texts.get_indexer(text.categories)
+        cells, distinct = factorised(column)
+        codes = self.texts.get_indexer(distinct)  # most labels are tidy text already
         if (lost := codes < 0).any():
-            codes[lost] = self.by_value.reindex(_values(text.categories[lost]), fill_value=-1)
-        return codes[text.codes]
+            text = labels(distinct[lost])
+            spelt = self.texts.get_indexer(text.categories)
+            valued = self.by_value.reindex(_values(text.categories), fill_value=-1)
+            codes[lost] = np.where(spelt < 0, valued, spelt)[text.codes]
+        return codes[cells]
 
     def extended(self, column: pd.Series) -> "Levels":
         return Levels(self.texts.append(labels(column[self.codes(column) < 0]).categories))
@@ -61,8 +65,8 @@ class Levels:
     def lookalikes(self) -> Iterator[tuple[str, str]]:
         """Pairs that differ only in letter case or spacing, or that spell one number."""
         first: dict[str | float, str] = {}
-        for label, value in zip(self.texts, _values(self.texts).tolist(), strict=True):
-            key = value if value == value else loose(label).rstrip(".")
+        for label, value in zip(self.texts.tolist(), _values(self.texts).tolist(), strict=True):
+            key = loose(label).rstrip(".") if math.isnan(value) else value
             if (other := first.setdefault(key, label)) != label:
                 yield other, label
 
@@ -74,48 +78,70 @@ class Grouping:
     parts: dict[str, Levels]
     names: pd.Index
 
-    @classmethod
-    def of(cls, distinct: pd.DataFrame, orders: dict[str, list[str]]) -> "Grouping":
-        """The `distinct` rows, in the order of the first column's levels, then of the second's."""
-        refuse_many_groups(list(distinct), len(distinct))
-        parts = {}
-        for name in map(str, distinct):
-            levels = Levels.sorted(set(distinct[name]), orders.get(name, ()))
-            if levels.are_numbers:  # whole numbers with gaps are often saved as 1.0, 2.0
-                levels = Levels(levels.texts.str.replace(r"(?<=\d)\.0$", "", regex=True))
-            parts[name] = levels
-        order = np.lexsort([parts[name].codes(distinct[name]) for name in reversed(parts)])
-        names = _names(parts, distinct)[order]
-        if not names.is_unique:
-            raise InputError(
-                f"two groups of {':'.join(parts)} are both called "
-                f"{names[names.duplicated()][0]!r}; take the colons out of the labels"
-            )
-        return cls(parts, names)
-
     def codes(self, rows: pd.DataFrame) -> Indices:
         """Each row's group, or -1. Without the columns, each row is a new group of its own."""
         if not all(name in rows for name in self.parts):
             return len(self.names) + np.arange(len(rows))
-        return self.names.get_indexer(_names(self.parts, rows))
+        return self.names.get_indexer(_names(self.parts, _codes(self.parts, rows)))
 
     def extended(self, rows: pd.DataFrame) -> "Grouping":
         """With any new groups of these rows after the old ones."""
         if not all(name in rows for name in self.parts) or (self.codes(rows) >= 0).all():
             return self
         parts = {name: levels.extended(rows.loc[:, name]) for name, levels in self.parts.items()}
-        names = self.names.append(_names(parts, rows)).unique()
-        refuse_many_groups(list(parts), len(names))
+        names = self.names.append(_names(parts, _codes(parts, rows))).unique()
+        _refuse_many_groups(parts, len(names))
         return Grouping(parts, names)
 
 
-def _names(parts: dict[str, Levels], rows: pd.DataFrame) -> pd.Index:
+@dataclass(frozen=True)
+class GroupsSeen:
+    """The `distinct` combinations of labels that some rows have in the grouping `columns`."""
+
+    columns: tuple[str, ...]
+    distinct: set[tuple[str, ...]]
+
+    @classmethod
+    def of(cls, columns: tuple[str, ...], rows: pd.DataFrame) -> "GroupsSeen":
+        texts = (np.asarray(labels(c)) for _, c in rows[list(columns)].drop_duplicates().items())
+        return cls(columns, set(zip(*texts, strict=True)))
+
+    def merge(self, other: "GroupsSeen") -> "GroupsSeen":
+        """In place, since a copy for each piece would take quadratic time."""
+        self.distinct.update(other.distinct)
+        _refuse_many_groups(self.columns, len(self.distinct))
+        return self
+
+    def fit(self, orders: dict[str, list[str]]) -> Grouping:
+        """The groups in the order of the first column's levels, then of the second's."""
+        _refuse_many_groups(self.columns, len(self.distinct))
+        rows = pd.DataFrame(list(self.distinct), columns=list(self.columns), dtype=object)
+        parts = {n: Levels.sorted(set(rows[n]), orders.get(n, ())) for n in self.columns}
+        codes = _codes(parts, rows)
+        for name, levels in parts.items():
+            if levels.are_numbers:  # whole numbers with gaps are often saved as 1.0, 2.0
+                parts[name] = Levels(levels.texts.str.replace(r"(?<=\d)\.0$", "", regex=True))
+        names = _names(parts, codes)[np.lexsort(codes[::-1])]
+        if not names.is_unique:
+            raise InputError(
+                f"two groups of {':'.join(parts)} are both called "
+                f"{names[names.duplicated()][0]!r}; take the colons out of the labels"
+            )
+        return Grouping(parts, names)
+
+
+def _codes(parts: dict[str, Levels], rows: pd.DataFrame) -> list[Indices]:
+    return [levels.codes(rows[name]) for name, levels in parts.items()]
+
+
+def _names(parts: dict[str, Levels], codes: list[Indices]) -> pd.Index:
     """Each row's labels as their levels are spelt, with "" for one that has no level."""
-    spelt = [np.append(part.texts, "")[part.codes(rows[name])] for name, part in parts.items()]
+    pairs = zip(parts.values(), codes, strict=True)
+    spelt = [np.append(levels.texts, "")[own] for levels, own in pairs]
     return pd.Index(reduce(lambda first, second: first + ":" + second, spelt), object)
 
 
-def refuse_many_groups(columns: Sequence[str], count: int) -> None:
+def _refuse_many_groups(columns: Iterable[str], count: int) -> None:
     if count > MAX_GROUPS:
         raise InputError(
             f"{':'.join(columns)} has more than {MAX_GROUPS:,} groups, which is the limit; "

@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import reduce
+from itertools import chain
+from typing import Any
 
 import pandas as pd
 from pandas import util
 
 from ..checks import InputError
-from ..distributed import fingerprint, unchanged
-from ..factor import Factor
+from ..factor import NARROW, Factor
+from ..fingerprints import fingerprint, unchanged
 from ..groups import GroupTerm
-from ..rows import MOST_SAMPLED, Batch, Rows, stack
-from . import reading as limits
+from ..observed import Observed
+from ..rows import MOST_SAMPLED, Batch, Rows, extend, stack
 from .aliases import mentioned
 from .cells import MISSING, tidy
 from .design import Design
@@ -22,17 +24,8 @@ from .formula import Formula
 from .frames import SAMPLE
 from .opening import open_table
 from .reading import Clean, Pieces, Reading
-from .tally import Tally, no_rows, spread
+from .tally import Tally, no_rows, thinned
 from .weights import as_weights
-
-
-class Loaded(NamedTuple):
-    names: tuple[str, ...]
-    factor: Factor
-    source: Rows
-    design: Design
-    rows_dropped: int
-    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,7 @@ class Streamed:
     prints: list[int]
 
     def sample(self, most: int) -> Batch:
-        return self.encoder.batch(self.some.iloc[spread(len(self.some), most)])
+        return self.encoder.batch(thinned(self.some, most))
 
     def map[T](self, job: Callable[[Batch], T]) -> Iterable[T]:
         encoder = self.encoder
@@ -67,7 +60,7 @@ def _fingerprint(rows: pd.DataFrame) -> int:
 
 def load(
     formula: str, table: object, *, weights: object = None, na: Sequence[str] | None = None
-) -> Loaded:
+) -> Observed:
     """Read `table`, a path or a frame, under `formula`.
 
     `weights` is a column, an expression or an array. `na` lists the spellings of a missing value
@@ -85,7 +78,7 @@ def load(
     encoder = Encoder.learned(parsed, reading, pieces)
     tally, factor, source = _reduced(encoder, pieces)
 
-    sample = tally.sample.iloc[spread(len(tally.sample), SAMPLE)]
+    sample = thinned(tally.sample)
     encoder.refuse_dependence(sample)
     if reading.weights:
         require_by_row(reading.weights.of, ["the weight"], sample)
@@ -97,32 +90,41 @@ def load(
     (response,) = encoder.names((parsed.left,), sample)
     remarks = (*opened.notes, *encoder.notes(), *tally.totals())
     design = Design(formula, response, groups, encoder, reading, tally, remarks)
-    return Loaded(names, factor, source, design, tally.dropped, design.notes)
+    return Observed(names, factor, source, design, tally.dropped, design.notes)
 
 
 def _reduced(encoder: Encoder, pieces: Pieces) -> tuple[Tally, Factor, Rows]:
-    """One pass that reduces each piece where it lives. The rows are kept if X is small enough."""
-    keep = pieces.rows is not None and pieces.rows * encoder.width <= limits.HELD
+    """One pass that encodes each piece where it lives.
+
+    The rows of X are kept while there is room. If that runs out, they and all later ones are
+    reduced to a factor as they come.
+    """
+    room = pieces.room // max(encoder.width, 1)  # in rows
     most = -(-SAMPLE // pieces.partitions) if pieces.partitions else MOST_SAMPLED
 
-    def run(clean: Clean) -> tuple[Tally, Factor | None, list[Batch], int]:
-        tally, batches = Tally.of(clean, most), encoder.batches(clean.rows)
-        if keep:
-            return tally, None, list(batches), 0
-        factor = Factor.merged(map(Factor.of, batches)) if tally.rows else None
-        return tally, factor, [], _fingerprint(clean.rows)
+    def run(clean: Clean) -> tuple[Tally, int, list[Batch], Factor | None]:
+        tally, mark = Tally.of(clean, most), _fingerprint(clean.rows)
+        batches = encoder.batches(clean.rows)
+        if tally.rows <= max(room, 0):
+            return tally, mark, list(batches), None
+        return tally, mark, [], Factor.merged(map(Factor.of, batches))
 
     tally, total, held, prints = None, None, [], []
-    for more, factor, batches, mark in pieces.map(run):
+    for more, mark, batches, factor in pieces.map(run):
         tally = tally.merge(more) if tally else more
-        total = total.merge(factor) if total and factor else total or factor
-        held += batches
         prints.append(mark)
-    if tally and held:
-        return tally, Factor.of(whole := stack(held)), whole
+        room -= more.rows
+        held += batches
+        if factor:
+            total = Factor.merged(chain([total] if total else map(Factor.of, held), [factor]))
+            held.clear()
     if tally and total:
         return tally, total, Streamed(pieces, encoder, tally.sample, prints)
-    raise no_rows(tally)
+    if not (tally and held):
+        raise no_rows(pieces)
+    # Joining the batches takes a copy, which costs less than merging their factors if X is wide.
+    rows = reduce(extend, held) if encoder.width < NARROW else stack(held)
+    return tally, Factor.merged(rows.map(Factor.of)), rows
 
 
 def _groups(encoder: Encoder, sample: pd.DataFrame) -> tuple[GroupTerm, ...]:

@@ -1,6 +1,6 @@
 """A table's pieces, cleaned to finite numbers and tidy labels, and held or streamed."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -142,36 +142,37 @@ def _ahead(pieces: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 class Pieces:
     """The clean pieces of a table, to pass over more than once.
 
-    Up to `HELD` cells are read at once. If those are all, they stay, and `rows` counts them.
-    Otherwise the first pass goes on from there, and each later one reads the table again.
+    `room` is how many cells of them may stay in memory: none, if they are on Dask's workers.
     """
 
     def __init__(self, table: Table, reading: Reading, weights: Weights) -> None:
         self._table, self._reading, self._weights = table, reading, weights
-        self._begun: deque[Clean] = deque()
-        self._rest: Iterator[Clean] | None = None
-        self.rows: int | None = None
+        self._held: list[Clean] | None = None
         self.partitions = table.frame.npartitions if isinstance(table, DaskFrame) else 0
-        if self.partitions:
-            if isinstance(weights, np.ndarray):
-                raise InputError("with a Dask frame, weights must be a column or an expression")
-            return
-        self._rest, rows = reading.all(table, weights), 0
-        for clean in self._rest:
-            self._begun.append(clean)
-            if (rows := rows + len(clean.rows)) * len(reading.positions) > HELD:
-                return
-        self.rows, self._rest = rows, None
+        self.room = 0 if self.partitions else HELD
+        if self.partitions and isinstance(weights, np.ndarray):
+            raise InputError("with a Dask frame, weights must be a column or an expression")
 
-    def _streamed(self) -> Iterator[Clean]:
-        rest, self._rest = self._rest, None
-        while self._begun:
-            yield self._begun.popleft()
-        yield from rest or self._reading.all(self._table, self._weights)
+    def map[T](self, job: Callable[[Clean], T], *, hold: bool = False) -> Iterable[T]:
+        """Run `job` on each piece where it lives, and give the results in row order.
 
-    def map[T](self, job: Callable[[Clean], T]) -> Iterable[T]:
-        """Run `job` on each piece where it lives, and give the results in row order."""
+        If this pass is to `hold` the pieces, and there is room for all, no later one reads them.
+        """
         reading = self._reading
         if isinstance(self._table, DaskFrame):
             return self._table.map(reading.positions, lambda piece: job(reading.clean(piece)))
-        return map(job, self._streamed() if self.rows is None else self._begun)
+        if self._held is not None:
+            return map(job, self._held)
+        pieces = reading.all(self._table, self._weights)
+        return map(job, self._holding(pieces) if hold else pieces)
+
+    def _holding(self, pieces: Iterator[Clean]) -> Iterator[Clean]:
+        held, rows = [], 0
+        for clean in pieces:
+            yield clean
+            held.append(clean)
+            if (rows := rows + len(clean.rows)) * len(self._reading.positions) > self.room:
+                held.clear()
+                yield from pieces
+                return
+        self._held = held

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from ..checks import Indices, InputError, Mask, listing
 from ..rows import MOST_SAMPLED
 from .frames import CHUNK, SAMPLE
-from .reading import Clean
+from .reading import Clean, Pieces
 from .weights import WEIGHTS
 
 
@@ -35,8 +36,8 @@ class Tally:
         with np.errstate(all="ignore"):
             extents = {str(n): (c.min(), c.max(), c.sum()) for n, c in numeric.items()}
         marks = (len(kept), b"" if kept.all() else np.packbits(~kept).tobytes())
-        picked = spread(len(rows), most)
-        return cls(len(rows), picked, rows.iloc[picked].copy(), extents, gaps, (marks,))
+        picked = _spread(len(rows), most)
+        return cls(len(rows), picked, rows.take(picked), extents, gaps, (marks,))
 
     def merge(self, later: "Tally") -> "Tally":
         """The sample keeps the last row, and the first that it has of each stretch of rows."""
@@ -48,7 +49,8 @@ class Tally:
         stretch = 1 << int(rows // (most + 1)).bit_length()  # a power of 2, so that they nest
         picked = np.concatenate([self.picked, later.picked + self.rows])
         chosen = (np.diff(picked // stretch, prepend=-1) > 0) | (picked == rows - 1)
-        sample = pd.concat([self.sample, later.sample]).loc[chosen]
+        old, new = np.split(chosen, [len(self.picked)])
+        sample = pd.concat([self.sample.loc[old], later.sample.loc[new]])
         gaps, marks = self.gaps + later.gaps, self.marks + later.marks
         return Tally(rows, picked[chosen], sample, extents, gaps, marks)
 
@@ -82,8 +84,10 @@ class Tally:
         return listing(described)
 
     def left_out(self) -> list[str]:
+        if not self.gaps:
+            return []
         counts = f"{self.dropped:,} of {self.dropped + self.rows:,} rows"
-        return [f"Left out {counts} for missing values: {self.missing_values()}."] * bool(self.gaps)
+        return [f"Left out {counts} for missing values: {self.missing_values()}."]
 
     def totals(self) -> list[str]:
         """A note if the last row is the sum of three or more others, in every column of numbers."""
@@ -95,12 +99,19 @@ class Tally:
         return [note] if self.rows > 3 and equal and all(equal) else []
 
 
-def no_rows(tally: Tally | None) -> InputError:
-    if tally and tally.gaps:
-        return InputError(f"every row has a missing value: {tally.missing_values()}")
+def no_rows(pieces: Pieces) -> InputError:
+    """The cause, when no piece has a complete row."""
+    tallies = list(pieces.map(Tally.of))
+    if any(tally.gaps for tally in tallies):
+        missing = reduce(Tally.merge, tallies).missing_values()
+        return InputError(f"every row has a missing value: {missing}")
     return InputError("the table has a header but no rows")
 
 
-def spread(rows: int, most: int) -> Indices:
+def thinned(rows: pd.DataFrame, most: int = SAMPLE) -> pd.DataFrame:
+    return rows.iloc[_spread(len(rows), most)]
+
+
+def _spread(rows: int, most: int) -> Indices:
     """Up to `most` row numbers, evenly spread. The last row is always among them."""
     return np.linspace(rows - 1, 0, min(rows, most)).round().astype(np.intp)[::-1]

@@ -79,6 +79,8 @@ class Delimited(Sheet):
                     return
 
     def decimal_mark(self, cells: Collection[str]) -> str:
+        if self._separator != ";" and not any("," in cell for cell in cells):
+            return "."
         marked = {m: [c for c in cells if m in c and not np.isnan(number(c, m))] for m in ".,"}
         points, commas = (sum(not AMBIGUOUS.fullmatch(c) for c in marked[m]) for m in ".,")
         if points or commas or self._separator != ";":
@@ -104,7 +106,8 @@ class Delimited(Sheet):
                 quotes, rest = '"' in block and block.count('"'), ""
                 while quotes % 2 and len(rest) < FIRST_BLOCK and (line := self._line(text)):
                     quotes, rest = quotes + line.count('"'), rest + line
-                yield (block + rest).removesuffix("\n") + "\n"
+                block += rest
+                yield block if block.endswith("\n") else block + "\n"
                 show()
                 block = text.read(size) + self._line(text)
 
@@ -196,7 +199,8 @@ def _split_line(line: str, separator: str) -> list[str]:
 def _unpadded(text: str, separator: str) -> str:
     """Without the spacing that Arrow would take for empty cells, or for the start of a cell."""
     if separator != " ":
-        return re.sub(rf'(^|[\n{re.escape(separator)}]) +"', r'\1"', text) if ' "' in text else text
+        padded = '"' in text and ' "' in text  # the search for one character is far quicker
+        return re.sub(rf'(^|[\n{re.escape(separator)}]) +"', r'\1"', text) if padded else text
     text = text.replace("\t", " ")
     if text.startswith(" ") or any(padding in text for padding in ("  ", " \n", "\n ")):
         return re.sub(r'(?<![^ \n])(?:("[^"\n]*")| +)| +(?=\n)', r"\1", text)
@@ -215,6 +219,8 @@ def _starts(block: str, separator: str, rows: int, first: int) -> Indices:
     A quoted cell may span lines. If it does not end as a cell should, its mark is a stray one,
     which has swallowed the rows after it.
     """
+    if '"' not in block:
+        return np.arange(rows + 1)
     lines, within = block.count("\n"), []
     if rows < lines or block[block.rfind("\n", 0, -1) + 1 :].count('"') % 2:
         block, line, done = _unpadded(block, separator), 0, 0
