@@ -9,8 +9,7 @@ from functools import cache
 
 from . import startup
 from .arguments import parser
-
-BAD_INPUT, INTERRUPTED, BROKEN = 2, 130, 70
+from .status import BAD_INPUT, BROKEN, INTERRUPTED, PIPE_CLOSED
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,7 +56,7 @@ def run() -> None:
         status = main()
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os._exit(141)
+        os._exit(PIPE_CLOSED)
     except Exception:  # Python's own status, 1, would read as "disagree"
         sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
         status = BROKEN

@@ -1,4 +1,4 @@
-"""`--answers`: marking a class."""
+"""`--answers`: marking a class. Each function returns the exit status."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -6,19 +6,20 @@ from typing import Any
 
 from .. import analytic, compare
 from ..problem import InputError
+from . import status
+from .output import deliver, note
 
 DEFAULT_FOLDER = "marks"
 
 
-def of_table(
-    arguments: Namespace, exact: analytic.Posterior, at: Any
-) -> tuple[compare.Marks, Path]:
-    """The marks for the problem that the options state, and the folder that they go to."""
-    return compare.mark(exact, arguments.answers, at=at), Path(arguments.out or DEFAULT_FOLDER)
+def of_table(arguments: Namespace, exact: analytic.Posterior, at: Any) -> int:
+    """Mark the problem that the options state."""
+    marks = compare.mark(exact, arguments.answers, at=at)
+    return _deliver(marks, Path(arguments.out or DEFAULT_FOLDER), arguments.json)
 
 
-def of_study(arguments: Namespace) -> tuple[compare.Marks, Path]:
-    """The marks for q2, where `--group` serves a table that has no column of groups."""
+def of_study(arguments: Namespace) -> int:
+    """Mark q2, where `--group` serves a table that has no column of groups."""
     from ..studies import q2
 
     if arguments.name != "q2":
@@ -27,4 +28,12 @@ def of_study(arguments: Namespace) -> tuple[compare.Marks, Path]:
     def exact(group: int | None) -> analytic.Posterior:
         return analytic.posterior(q2.problem(group or arguments.group or 1))
 
-    return compare.mark(exact, arguments.answers, at=q2.AT), Path(arguments.out, "q2-marks")
+    marks = compare.mark(exact, arguments.answers, at=q2.AT)
+    return _deliver(marks, Path(arguments.out, "q2-marks"))
+
+
+def _deliver(marks: compare.Marks, folder: Path, json: bool = False) -> int:
+    for text in marks.notes:
+        note(text)
+    deliver(marks, folder, json)
+    return status.of_verdicts(mark.verdict for mark in marks.marks)

@@ -7,13 +7,15 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .status import BAD_INPUT
+
 SEED = 1
 """The default, so that a run repeats."""
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"conjugacy: error: {message} (see `{self.prog} --help`)\n")
+        self.exit(BAD_INPUT, f"conjugacy: error: {message} (see `{self.prog} --help`)\n")
 
 
 class _Version(argparse.Action):

@@ -5,16 +5,15 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from .. import analytic
 from .. import compare as comparing
 from ..compare.report.ranks import Ranks
-from . import answers, problems
+from . import answers, problems, status
 from .arguments import SEED
 from .model_file import load_model
-from .output import STATUS, deliver, note, status_of
+from .output import deliver, note
 from .points import parse_points
 from .usage import NAMES, given
 
@@ -73,7 +72,7 @@ def compare(arguments: Namespace) -> int:
     exact = problems.of_table(arguments)
     with _rereadable(_points(arguments, exact)) as at:
         if arguments.answers is not None:
-            return deliver_marks(*answers.of_table(arguments, exact, at), arguments.json)
+            return answers.of_table(arguments, exact, at)
         return _judge(arguments, exact, at)
 
 
@@ -88,11 +87,4 @@ def _judge(arguments: Namespace, exact: analytic.Answer, at: Any) -> int:
         sampling: dict[str, Any] = {"seed": SEED} | given(arguments, "seed", "sampler")
         report = comparing.verify(exact, at=at, **sampling)
     deliver(replace(report, at=at, source=_source(arguments)), arguments.out, arguments.json)
-    return STATUS[report.verdict]
-
-
-def deliver_marks(marks: comparing.Marks, folder: Path, json: bool = False) -> int:
-    for text in marks.notes:
-        note(text)
-    deliver(marks, folder, json)
-    return status_of(mark.verdict for mark in marks.marks)
+    return status.OF_VERDICT[report.verdict]

@@ -1,14 +1,12 @@
 """Results go to standard output, and notes to standard error."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
 from ..analytic.text import encodable, printable
 from ..compare.report.folder import as_json
-
-STATUS = {"agree": 0, "disagree": 1, "inconclusive": 3}
 
 
 class Result(Protocol):
@@ -28,9 +26,3 @@ def deliver(result: Result, folder: str | Path | None, json: bool = False) -> No
     if folder is not None:
         note(f"wrote {result.save(folder)}")
     sys.stdout.write(text)
-
-
-def status_of(verdicts: Iterable[str]) -> int:
-    """The exit status for several: any that disagrees decides, and then any other but "agree"."""
-    others = set(verdicts) - {"agree"}
-    return STATUS["disagree" if "disagree" in others else "inconclusive" if others else "agree"]

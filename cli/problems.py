@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import analytic, models
 from ..problem import InputError, Normal, Regression
+from ..problem.priors import stem
 from .model_file import load_model
 from .output import note
 from .priors import parse_correlation, parse_group_sd, parse_noise, parse_prior
@@ -47,17 +48,16 @@ def of_table(arguments: Namespace) -> analytic.Posterior:
 
 def of_formulas(arguments: Namespace, table: object) -> dict[str, Regression]:
     """A problem for each formula. Each takes what the options say of its own terms and groups."""
-    assumed, problems = _assumptions(arguments), {}
-    for formula in arguments.formula:
-        problems[formula] = _read(arguments, formula, table)
-    known = {formula: _keys(problem) for formula, problem in problems.items()}
-    anywhere = set().union(*known.values())
-    grouped = any(problem.groups for problem in problems.values())
+    assumed = _assumptions(arguments)
+    problems = {formula: _read(arguments, formula, table) for formula in arguments.formula}
+    uses = {formula: _uses(problem) for formula, problem in problems.items()}
     for formula, problem in problems.items():
-        elsewhere = anywhere - known[formula]  # a name that no formula has stays, and is refused
-        own = {name: _without(value, elsewhere) for name, value in assumed.items()}
-        if grouped and not problem.groups:
-            own |= {"group_sd": None, "correlation": None}
+        own = {}
+        for option, value in assumed.items():
+            here = uses[formula][option]
+            elsewhere = set().union(*(each[option] for each in uses.values())) - here
+            if here or not elsewhere:  # what no formula has a use for stays, and is refused
+                own[option] = _without(value, elsewhere)
         try:
             problems[formula] = problem.assuming(**own)
         except InputError as error:
@@ -65,14 +65,19 @@ def of_formulas(arguments: Namespace, table: object) -> dict[str, Regression]:
     return problems
 
 
-def _keys(problem: Regression) -> set[str]:
-    """What a mapping may name: a term, a category as a whole, a group's key or its factor."""
-    names = [*problem.names, *(name.partition("[")[0] for name in problem.names)]
-    names += [name for term in problem.groups for name in (term.factor, *term.keys)]
-    return {name.replace(" ", "") for name in names}
+def _uses(problem: Regression) -> dict[str, set[str]]:
+    """For each option, the names that it applies to, without their spaces."""
+    names = {
+        "prior": [*problem.names, *map(stem, problem.names)],
+        "noise": ["sigma"],
+        "group_sd": list(problem.effects),
+        "correlation": [term.factor for term in problem.groups if term.correlation_names],
+    }
+    return {option: {name.replace(" ", "") for name in own} for option, own in names.items()}
 
 
 def _without(value: Any, keys: Collection[str]) -> Any:
+    """An option's `value`, with the `keys` taken out of any mapping in it."""
     if isinstance(value, Normal):
         spread = {value.kind: _without(value.spread, keys)}
         return Normal(

@@ -4,13 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 from .. import studies
-from . import answers
+from . import answers, status
 from .arguments import SEED
-from .commands import deliver_marks
-from .output import STATUS, note, status_of
+from .output import note
 from .usage import given
-
-_FAILED = 2  # as for bad input: a study that could not run has no verdict
 
 
 def study(arguments: Namespace) -> int:
@@ -22,19 +19,21 @@ def study(arguments: Namespace) -> int:
     defaults = {"out": "results", "seed": SEED}
     arguments = Namespace(**vars(arguments) | defaults | given(arguments, *defaults))
     if arguments.answers is not None:
-        return deliver_marks(*answers.of_study(arguments))
+        return answers.of_study(arguments)
     options = given(arguments, *studies.OPTIONS)
     if arguments.name != "all":
-        return STATUS[_run(arguments.name, arguments, options, whole=True)]
+        return status.OF_VERDICT[_run(arguments.name, arguments, options, whole=True)]
     verdicts = []
     for name in studies.NAMES:
         own = {key: value for key, value in options.items() if studies.OPTIONS[key] == name}
         try:
             verdicts.append(_run(name, arguments, own, whole=False))
         except Exception as error:  # the other studies still run
-            note(f"{name} failed: {error or type(error).__name__}", "error")
+            note(f"{name} failed: {str(error) or type(error).__name__}", "error")
     note(f"wrote {studies.write_gallery(arguments.out)}")
-    return status_of(verdicts) if len(verdicts) == len(studies.NAMES) else _FAILED
+    if len(verdicts) < len(studies.NAMES):  # a study that could not run has no verdict
+        return status.BAD_INPUT
+    return status.of_verdicts(verdicts)
 
 
 def _run(name: str, arguments: Namespace, options: dict[str, Any], *, whole: bool) -> str:

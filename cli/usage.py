@@ -16,8 +16,8 @@ def given(arguments: Namespace, *options: str) -> dict[str, Any]:
 
 
 def _refuse(arguments: Namespace, options: tuple[str, ...], why: str) -> None:
-    for option in given(arguments, *options):
-        raise InputError(f"--{option.replace('_', '-')} {why}")
+    if found := list(given(arguments, *options)):
+        raise InputError(f"--{found[0].replace('_', '-')} {why}")
 
 
 def require_sense(arguments: Namespace) -> None:
@@ -65,11 +65,10 @@ def _of_compare(arguments: Namespace) -> None:
     options = ("draws",) if arguments.data is None else ("draws", "model", "answers")
     checked = list(given(arguments, *options))
     if len(checked) > 1:
-        mend = "; or leave out DATA and --formula, to judge draws of that model"
-        raise InputError(
-            f"--{checked[0]} and --{checked[1]} are separate checks, so give one at a time"
-            + mend * (checked[1] == "model")
-        )
+        message = f"--{checked[0]} and --{checked[1]} are separate checks, so give one at a time"
+        if checked[1] == "model":
+            message += "; or leave out DATA and --formula, to judge draws of that model"
+        raise InputError(message)
     if checked == ["answers"]:
         _refuse(arguments, NAMES, "plays no part in marking --answers")
     if not checked:

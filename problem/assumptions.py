@@ -41,7 +41,8 @@ class Assumptions:
         """The user's arguments laid out over the terms `names` and the `groups`."""
         if not groups and (group_sd is not None or correlation is not None):
             raise InputError(
-                "group_sd and correlation are for a formula with groups, such as y ~ x + (x | g)"
+                f"{'correlation' if group_sd is None else 'group_sd'} is for a formula with "
+                "groups; leave it out, or add a bracket, as in y ~ x + (x | g)"
             )
         term_prior = lay_out(prior, names, centring)
         scales: dict[str, Scale] = {sd.name: sd.prior for sd in term_prior.learned}
@@ -49,11 +50,28 @@ class Assumptions:
         for key, value in zip(keys, _each(group_sd, "group_sd", keys, Flat()), strict=True):
             scales[f"sd({key})"] = on_a_scale(value, "group_sd")
         scales["sigma"] = on_a_scale(noise, "noise")
-        correlations = _each(correlation, "correlation", [term.factor for term in groups], LKJ())
-        if wrong := [each for each in correlations if not isinstance(each, LKJ)]:
-            raise InputError(f"correlation must be LKJ(eta), not {wrong[0]!r}")
         stated = prior, _copied(group_sd), _copied(correlation)
-        return cls(*stated, term_prior, ByName(scales), tuple(correlations))
+        return cls(*stated, term_prior, ByName(scales), _correlations(correlation, groups))
+
+
+def _correlations(given: Correlation | None, groups: tuple[GroupTerm, ...]) -> tuple[LKJ, ...]:
+    """The prior for each of the `groups`. It is the default where a factor has no correlation."""
+    factors = [term.factor for term in groups]
+    priors = dict(zip(factors, _each(given, "correlation", factors, LKJ()), strict=True))
+    if wrong := [each for each in priors.values() if not isinstance(each, LKJ)]:
+        raise InputError(f"correlation must be LKJ(eta), not {wrong[0]!r}")
+    correlated = {term.factor for term in groups if term.correlation_names}
+    others = [factor for factor in priors if factor not in correlated]
+    if isinstance(given, Mapping):
+        unused = [factor for factor in others if priors[factor] != LKJ()]
+    else:
+        unused = [] if given is None or correlated else others
+    if unused:
+        raise InputError(
+            f"correlation has nothing to apply to, as {unused[0]} has no correlated effects; "
+            f"leave it out, or write a bracket such as (x | {unused[0]})"
+        )
+    return tuple(priors[factor] if factor in correlated else LKJ() for factor in factors)
 
 
 def _copied(value: Any) -> Any:

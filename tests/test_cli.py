@@ -13,7 +13,9 @@ from support import CASES, DATA, ROOT, chains
 
 from conjugacy import analytic, compare
 from conjugacy.cli import main
-from conjugacy.problem import HalfNormal, Known, Regression
+from conjugacy.cli.arguments import parser
+from conjugacy.cli.problems import of_formulas
+from conjugacy.problem import LKJ, HalfNormal, InputError, Known, Regression
 
 CLEAN = DATA / "inputs" / "same" / "clean.csv"
 LINE = [str(CLEAN), "--formula", "y ~ x"]
@@ -118,6 +120,18 @@ def test_several_formulas_are_ranked_on_the_rows_that_they_share(run, tmp_path):
     assert float(best["elpd"]) == pytest.approx(analytic.loo(exact).elpd, abs=1e-3)
     assert f"{float(other['elpd_diff']):.2f}" in out
     assert "51 rows that they share" in err
+
+
+@pytest.mark.parametrize("prior", ["LKJ(2)", "{'g': LKJ(2)}"])
+def test_a_correlation_serves_the_formulas_that_have_one(prior):
+    def stated(*brackets):
+        formulas = [word for bracket in brackets for word in ("--formula", f"y ~ x {bracket}")]
+        arguments = parser().parse_args(["fit", "-", *formulas, "--correlation", prior])
+        return [each.correlations for each in of_formulas(arguments, TABLE).values()]
+
+    assert stated("", "+ (1|g)", "+ (x|g)") == [(), (LKJ(1),), (LKJ(2),)]
+    with pytest.raises(InputError, match="nothing to apply to"):
+        stated("+ (1|g)", "+ (x||g)")
 
 
 def test_a_prior_by_name_serves_the_formulas_that_have_the_name(run):

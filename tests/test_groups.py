@@ -296,6 +296,8 @@ def test_a_missing_label_is_a_missing_value(tmp_path):
         (lambda e: e.problem.assuming(group_sd={"x|g": Flat()}), r"x\|g, but there is 1\|g"),
         (lambda e: e.problem.assuming(group_sd=1), "group_sd must be"),
         (lambda e: e.problem.assuming(correlation=2), "LKJ"),
+        (lambda e: e.problem.assuming(correlation=P.LKJ(2)), "g has no correlated effects"),
+        (lambda e: fit("y ~ (x||g)", correlation={"g": P.LKJ(2)}), "g has no correlated effects"),
         (lambda e: P.LKJ("2"), "eta"),
         (lambda e: fit("y ~ (x + z + w + I(x*z)|g)", **PROPER), "16 unknown scales.*12"),
     ],
