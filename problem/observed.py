@@ -97,7 +97,7 @@ class Observed(NamedTuple):
         """The rows in memory: all of them, or about `most`, evenly spread."""
         if self.source is None:
             raise InputError("this problem keeps only the factor of its rows")
-        sample = getattr(self.source, "sample", None)
+        sample = getattr(self.source, "sample", None)  # some sources need no pass for this
         if most and sample and (kept := sample(most)):
             return kept
         step = max(1, -(-self.factor.rows // most)) if most else 1

@@ -33,6 +33,9 @@ class Membership(NamedTuple):
     codes: Indices
     Z: Array
 
+    def take(self, index: Any) -> "Membership":
+        return Membership(self.codes[index], self.Z[index])
+
 
 class Batch(NamedTuple):
     """Rows in memory. Row n has noise variance σ²/weights[n]. `groups` has an entry a term."""
@@ -47,7 +50,7 @@ class Batch(NamedTuple):
 
     def take(self, index: Any) -> "Batch":
         weights = None if self.weights is None else self.weights[index]
-        groups = tuple(Membership(codes[index], Z[index]) for codes, Z in self.groups)
+        groups = tuple(term.take(index) for term in self.groups)
         return Batch(self.X[index], self.y[index], weights, groups)
 
     def blocks(self, size: int) -> Iterator["Batch"]:
@@ -76,7 +79,7 @@ class Points(NamedTuple):
     groups: tuple[Membership, ...] = ()
 
     def take(self, index: Any) -> "Points":
-        groups = tuple(Membership(codes[index], Z[index]) for codes, Z in self.groups)
+        groups = tuple(term.take(index) for term in self.groups)
         return Points(self.X[index], self.weights[index], groups)
 
     @property

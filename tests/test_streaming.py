@@ -71,6 +71,18 @@ def test_pieces_give_the_whole(frame, path, terms):
     assert problem.factor.log_weights == pytest.approx(whole.log_weights, rel=1e-13)
 
 
+def test_rows_kept_in_several_batches_act_as_one(frame, path, monkeypatch):
+    monkeypatch.setattr(reading, "HELD", 10 * ROWS)
+    monkeypatch.setattr("conjugacy.problem.rows.SMALL", 10_000)
+    problem, kept = Regression.from_table("y ~ x", path), frame.dropna()
+    path.unlink()
+    assert len(list(problem.source.map(len))) > 1
+    np.testing.assert_array_equal(problem.y, kept.y)
+    np.testing.assert_array_equal(problem.data(860).X[:, 1], kept.x[::7])
+    whole = Regression(problem.X, kept.y).factor
+    np.testing.assert_allclose(np.abs(problem.factor.root), np.abs(whole.root), rtol=1e-9)
+
+
 def test_sample_ranges_and_array_weights(frame, path):
     data, kept = load("y ~ x", path, weights=frame.w), frame.dropna()
     assert data.design.variables == {"x": (kept.x.min(), kept.x.max())}

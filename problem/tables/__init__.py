@@ -6,6 +6,6 @@ a piece, `encoding` has formulaic turn it into X and y, and `loading` runs the p
 
 from .design import Design
 from .loading import load
-from .opening import Cells, read_cells
+from .whole import Cells, read_cells
 
 __all__ = ["Cells", "Design", "load", "read_cells"]

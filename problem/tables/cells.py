@@ -91,7 +91,7 @@ def labels(column: Any) -> pd.Categorical:
 def factorised(column: Any) -> tuple[Indices, pd.Index]:
     """Each cell's place among a column's distinct values, and those values as Python objects."""
     codes, distinct = pd.factorize(pd.Series(column, copy=False), use_na_sentinel=False)
-    return codes, distinct.astype(object)
+    return codes, pd.Index(distinct).astype(object)
 
 
 def row_error(rows: pd.Index, faulty: Mask, message: str) -> InputError:

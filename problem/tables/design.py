@@ -87,9 +87,8 @@ class Design:
     def require_point(self, names: Sequence[str]) -> None:
         """Refuse a typed point that lacks a column, or has one that would go unused."""
         formula, own = self._encoder.formula, self._reading.weights
-        used = list(
-            dict.fromkeys([*formula.predictors, *formula.grouping, *(own.names if own else ())])
-        )
+        weighing = own.names if own else ()
+        used = list(dict.fromkeys([*formula.predictors, *formula.grouping, *weighing]))
         if (unused := [name for name in names if not matches(name, used)]) and used:
             raise InputError(f"--at gives {listing(unused)}, but only {listing(used)} can be given")
         if lacking := [name for name in formula.predictors if not matches(name, names)]:
@@ -98,12 +97,19 @@ class Design:
     def _read(
         self, table: Table, names: Sequence[str], weights: Weights, points: bool
     ) -> list[Clean]:
-        """Each column is of the kind that it was in the fitted table."""
+        """New rows, in which each column is of the kind that it was in the fitted table."""
         fitted = self._reading
         reading = Reading.of(table, names, weights, fitted.na, fitted.labels, settled=True)
         for note in table.notes:
             warnings.warn(note, stacklevel=2)
-        return list(reading.all(table, weights, points=points))
+        pieces = list(reading.all(table, weights, points=points))
+        if not any(len(clean.rows) for clean in pieces):
+            raise InputError(
+                "there are no rows to predict at"
+                if points
+                else "the table has no complete row to add"
+            )
+        return pieces
 
     def points(self, table: object, weights: object = None, otherwise: float = 1.0) -> Points:
         """A point for every row of `table`, which may be anything that was fitted from.
@@ -119,8 +125,6 @@ class Design:
             given = own
         present = [name for name in formula.grouping if matches(name, opened.header)]
         pieces = self._read(opened, [*formula.predictors, *present], given, points=True)
-        if not any(len(clean.rows) for clean in pieces):
-            raise InputError("there are no rows to predict at")
         rows = pd.concat(clean.rows for clean in pieces)
         encoder = self._encoder.extended(rows)
         found = np.full(len(rows), rows.get(WEIGHTS, otherwise), dtype=float)
@@ -135,8 +139,6 @@ class Design:
         opened = open_table(table, names, self._reading.na)
         given = self._reading.weights if weights is None else as_weights(weights, opened)
         pieces = self._read(opened, names, given, points=False)
-        if not any(len(clean.rows) for clean in pieces):
-            raise InputError("the table has no complete row to add")
         rows = pd.concat(clean.rows for clean in pieces)
         encoder, added = self._encoder.extended(rows), reduce(Tally.merge, map(Tally.of, pieces))
         groups = tuple(

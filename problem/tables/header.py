@@ -14,6 +14,8 @@ from .cells import is_quantity, quoted, tidy
 SEARCHED = 500
 """The header must be among this many lines."""
 
+_COMPARED = 12  # lines that are set against each other when no column is named
+
 
 class Record(NamedTuple):
     """A line's number, and its cells when it is split at `separator`."""
@@ -69,7 +71,7 @@ def find_header(lines: Lines, names: Sequence[str]) -> Record | None:
     Of that line's splits, it is the one that suits the first row of data.
     """
     if not names:
-        return _first_full_line(list(islice(lines, 12)))
+        return _first_full_line(list(islice(lines, _COMPARED)))
     headers: list[Record] = []
     for splits in lines:
         if found := [split for split in splits if _held(names, split.cells) == len(names)]:

@@ -67,7 +67,7 @@ class Reading:
                     orders[name] = list(labels(column.cat.categories).categories)
                 elif column.dtype.kind not in "iuf":
                     words[name] = set(labels(column.drop_duplicates()[:SAMPLE]).categories) - na
-                if words.get(name, True):
+                if name not in words or words[name]:  # else its cells so far are all missing
                     unsettled.remove(name)
             if not unsettled:
                 break

@@ -63,18 +63,23 @@ class Sheet(Table):
 
     def pieces(self, positions: Positions) -> Iterator[pd.DataFrame]:
         """Each piece waits for the next, so that a closing row is called that, not a bad cell."""
-        totals, last, rows = defaultdict(dict), [], 0
+        totals, rows = defaultdict(dict), 0
+        last_two: list[Grid] = []
         for grid in (grid for grid in self.grids() if len(grid.lines)):
             for row, column, label in _called_totals(grid):
                 totals[column, label][rows + row] = grid.lines[row]
-            yield from (self._piece(waiting, positions) for waiting in last[-1:])
-            last, rows = [*last[-1:], grid], rows + len(grid.lines)
-        for line, label in _true_totals(totals, positions.values()) or _closing_row(last):
+            if last_two:
+                yield self._piece(last_two[-1], positions)
+            last_two, rows = [*last_two[-1:], grid], rows + len(grid.lines)
+        if not last_two:
+            return
+        if found := _first_total(totals, positions.values()) or _closing_row(last_two):
+            line, label = found
             raise InputError(
                 f"{self.place} {line}: {label!r} marks a row of totals, not a measurement; "
                 "delete the row, or change the word if it is data"
             )
-        yield from (self._piece(waiting, positions) for waiting in last[-1:])
+        yield self._piece(last_two[-1], positions)
 
     def _piece(self, grid: Grid, positions: Positions) -> pd.DataFrame:
         text = pd.arrays.ArrowExtensionArray
@@ -93,11 +98,12 @@ def _called_totals(grid: Grid) -> Iterator[tuple[int, int, str]]:
                 yield row, at, cell
 
 
-def _true_totals(
+def _first_total(
     called: Mapping[tuple[int, str], Mapping[int, int]], used: Collection[int]
-) -> list[tuple[int, str]]:
-    """The line and label of those that are not data. `called` has each row's line, by its cell.
+) -> tuple[int, str] | None:
+    """The line and label of the first that is not data.
 
+    `called` has, for each column and label, the rows that hold it and their lines.
     A label is data if two rows running have it, or if it is a plain "Total" that recurs in a
     column of the model, as total cholesterol does.
     """
@@ -106,17 +112,17 @@ def _true_totals(
         recurs = len(lines) > 1 and column in used and not re.search(_PREFIXED, label.lower())
         if not (recurs or any(row + 1 in lines for row in lines)):
             found.append((min(lines.values()), label))
-    return sorted(found)
+    return min(found, default=None)
 
 
-def _closing_row(grids: Sequence[Grid]) -> list[tuple[int, str]]:
+def _closing_row(grids: Sequence[Grid]) -> tuple[int, str] | None:
     """The last row, if its first word is one such as "Mean" that no row near it has."""
-    cells = enumerate(grids[-1].row(-1) if grids else ())
+    cells = enumerate(grids[-1].row(-1))
     at, word = next(((at, cell) for at, cell in cells if cell and not is_quantity(cell)), (0, ""))
     if not _CLOSING.fullmatch(word.rstrip(": ")):
-        return []
+        return None
     column = [tidy(cell) for grid in grids for cell in grid.cells[at].to_pylist()]
-    return [(grids[-1].lines[-1], word)] if column.count(word) == 1 else []
+    return (grids[-1].lines[-1], word) if column.count(word) == 1 else None
 
 
 class Workbook(Sheet):

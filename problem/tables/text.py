@@ -19,7 +19,7 @@ from .header import SEARCHED, Record, find_header, likeliest_header
 from .sheets import Grid, Sheet
 
 FIRST_BLOCK = 1 << 16  # characters; small, since it is read again to settle the columns' kinds
-BLOCK = 1 << 23
+BLOCK = 1 << 23  # enough to hide what pandas costs for each piece
 MAX_COLUMNS = 250_000  # Arrow takes about a kilobyte a column, whatever it holds
 MAX_LINE = 10_000_000  # characters; room for 40 a cell in the widest table
 
@@ -28,6 +28,8 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 
 class Delimited(Sheet):
+    """The header is line `_skip`, and names `_named` columns. Most rows have `_usual` cells."""
+
     place = "line"
 
     def __init__(self, file: File, names: Sequence[str], na: frozenset[str]) -> None:
@@ -79,6 +81,7 @@ class Delimited(Sheet):
                     return
 
     def decimal_mark(self, cells: Collection[str]) -> str:
+        """The numbers that could not be thousands vote. With semicolons, the others may decide."""
         if self._separator != ";" and not any("," in cell for cell in cells):
             return "."
         marked = {m: [c for c in cells if m in c and not np.isnan(number(c, m))] for m in ".,"}
@@ -123,32 +126,37 @@ class Delimited(Sheet):
         return re.sub(rf"(?m){comment}|({_cell(self._separator)})", r"\1", block)
 
     def grids(self, *, strict: bool = True) -> Iterator[Grid]:
-        first, width = self._skip + 1, len(self.header)
+        first = self._skip + 1
         for block in map(self._without_comments, self._blocks()):
             with self._file.blamed():
-                parts = _split(block, self._separator, self._usual)
-            starts = first + _starts(block, self._separator, sum(len(r) for _, r in parts), first)
-            tables, lines, ragged = [], [], {}
-            for table, rows in parts:
-                # Only empty cells may be lacking or to spare.
-                filled = ~_blank(table, 0)
-                faulty = filled & (~_blank(table, width) | (table.num_columns < self._named))
-                cells = zip(*table.take(np.flatnonzero(faulty)).to_pydict().values(), strict=True)
-                for line, row in zip(starts[rows[faulty]].tolist(), cells, strict=True):
-                    ragged[line] = tuple(map(tidy, row))
-                sound = filled & ~faulty
-                columns = (table if sound.all() else table.filter(sound)).columns
-                padding = [pa.repeat("", sound.sum())] * (width - len(columns))
-                tables.append(pa.table(columns[:width] + padding, self.header))
-                lines.append(starts[rows[sound]])
+                tables, places = zip(*_split(block, self._separator, self._usual), strict=True)
+            starts = first + _starts(block, self._separator, sum(map(len, places)), first)
+            parts = [self._grid(t, starts[own]) for t, own in zip(tables, places, strict=True)]
+            ragged = {line: cells for part in parts for line, cells in part.ragged.items()}
             if strict and ragged:
                 raise self._ragged_error(min(ragged), len(ragged[min(ragged)]))
-            table, lines = pa.concat_tables(tables), np.concatenate(lines)
-            table = table if len(tables[0]) == len(lines) else table.take(lines.argsort())
+            cells = pa.concat_tables(part.cells for part in parts)
+            lines = np.concatenate([part.lines for part in parts])
+            if len(lines) > len(parts[0].lines):
+                cells, lines = cells.take(lines.argsort()), np.sort(lines)
             # A search for one letter is far quicker than one for a word, and no number has an l.
             has_total = any(word[-1] in block and word in block for word in ("otal", "OTAL"))
-            yield Grid(table, np.sort(lines), ragged, has_total)
+            yield Grid(cells, lines, ragged, has_total)
             first = starts[-1]
+
+    def _grid(self, table: pa.Table, lines: Indices) -> Grid:
+        """Rows of one length, cut or padded to the header's. Only empty cells may go or come."""
+        width, filled = len(self.header), ~_blank(table, 0)
+        faulty = filled & (~_blank(table, width) | (table.num_columns < self._named))
+        rows = zip(*table.take(np.flatnonzero(faulty)).to_pydict().values(), strict=True)
+        ragged = {
+            line: tuple(map(tidy, row))
+            for line, row in zip(lines[faulty].tolist(), rows, strict=True)
+        }
+        sound = filled & ~faulty
+        columns = (table if sound.all() else table.filter(sound)).columns
+        padding = [pa.repeat("", sound.sum())] * (width - len(columns))
+        return Grid(pa.table(columns[:width] + padding, self.header), lines[sound], ragged)
 
     def _ragged_error(self, line: int, count: int) -> InputError:
         mend = "quote any cell that holds the separator"
