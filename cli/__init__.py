@@ -25,10 +25,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: Namespace) -> int:
     """The heavy imports are here, so that Ctrl-C during them ends cleanly too."""
     from ..problem import InputError
-    from .commands import compare, fit
     from .output import note
-    from .study import study
     from .usage import require_sense
+
+    if arguments.command == "study":
+        from .study import study as command
+    elif arguments.command == "fit":
+        from .commands import fit as command
+    else:
+        from .commands import compare as command
 
     note_once = cache(note)
     try:
@@ -36,7 +41,7 @@ def _dispatch(arguments: Namespace) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # meant for programmers
             warnings.showwarning = lambda message, *_, **__: note_once(str(message))
-            return {"fit": fit, "compare": compare, "study": study}[arguments.command](arguments)
+            return command(arguments)
     except InputError as error:
         note(str(error), "error")
     except MemoryError:

@@ -104,11 +104,8 @@ class Design:
             warnings.warn(note, stacklevel=2)
         pieces = list(reading.all(table, weights, points=points))
         if not any(len(clean.rows) for clean in pieces):
-            raise InputError(
-                "there are no rows to predict at"
-                if points
-                else "the table has no complete row to add"
-            )
+            lack = "no rows to predict at" if points else "no complete rows to add"
+            raise InputError(f"there are {lack}")
         return pieces
 
     def points(self, table: object, weights: object = None, otherwise: float = 1.0) -> Points:
