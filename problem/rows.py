@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -32,6 +33,9 @@ class Membership(NamedTuple):
     codes: Indices
     Z: Array
 
+    def take(self, index: Any) -> "Membership":
+        return Membership(self.codes[index], self.Z[index])
+
 
 class Batch(NamedTuple):
     """Rows in memory. Row n has noise variance σ²/weights[n]. `groups` has an entry a term."""
@@ -46,7 +50,7 @@ class Batch(NamedTuple):
 
     def take(self, index: Any) -> "Batch":
         weights = None if self.weights is None else self.weights[index]
-        groups = tuple(Membership(codes[index], Z[index]) for codes, Z in self.groups)
+        groups = tuple(term.take(index) for term in self.groups)
         return Batch(self.X[index], self.y[index], weights, groups)
 
     def blocks(self, size: int) -> Iterator["Batch"]:
@@ -75,7 +79,7 @@ class Points(NamedTuple):
     groups: tuple[Membership, ...] = ()
 
     def take(self, index: Any) -> "Points":
-        groups = tuple(Membership(codes[index], Z[index]) for codes, Z in self.groups)
+        groups = tuple(term.take(index) for term in self.groups)
         return Points(self.X[index], self.weights[index], groups)
 
     @property
@@ -91,6 +95,16 @@ class Chain:
 
     def map[T](self, job: Callable[[Batch], T]) -> Iterable[T]:
         return (result for link in self.links for result in link.map(job))
+
+    def sample(self, most: int) -> Batch | None:
+        """If all are in memory, the rows that one batch would give, wherever the links end."""
+        batches = [link for link in self.links if isinstance(link, Batch)]
+        if len(batches) < len(self.links):
+            return None
+        *starts, rows = accumulate((len(batch.y) for batch in batches), initial=0)
+        step = max(1, -(-rows // most))
+        pairs = zip(batches, starts, strict=True)
+        return stack(batch.take(slice(-start % step, None, step)) for batch, start in pairs)
 
 
 @dataclass(frozen=True)
