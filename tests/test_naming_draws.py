@@ -58,6 +58,30 @@ def test_a_mistake_that_just_fits_does_not_beat_one_that_just_misses():
     assert report.mistake.kind in ("prior-ignored", "unexplained")
 
 
+def test_a_stored_density_shows_another_y_that_the_draws_cannot():
+    """The typo moves no mean by more than 0.052 sd, which is within the draws' bound."""
+    alone, stored = (
+        draw_mistakes.outcome(["typo in y"], 100, False, form) for form in ("none", "PyMC")
+    )
+    assert alone.verdict == "agree"
+    assert alone.test.bounds["mean"] > 0.052
+    assert (stored.verdict, stored.mistake.kind) == ("disagree", "unexplained")
+    assert "another y" in stored.mistake.sentence
+    assert "moves w4 by 0.051 sd" in stored.mistake.sentence
+
+
+@pytest.mark.parametrize("rows", [30, 100_000])
+def test_bounds_on_every_unknown_are_not_taken_for_another_y(rows):
+    design = np.c_[np.ones(rows), np.linspace(0, 6, rows)]
+    y = design @ [3, -0.8] + np.random.default_rng(1).normal(size=rows)
+    problem = Regression(design, y, prior=Flat(), noise=HalfNormal(2))
+    draws = draw_mistakes.saved(problem, 0, "PyMC")
+    for bound in (6, 30, 1000):
+        jacobian = np.log1p(-((draws["w"] / bound) ** 2)).sum(axis=-1)
+        lp = draws["lp"] + jacobian + np.log1p(-draws["sigma"] / bound)
+        assert compare.check(problem, draws | {"lp": lp}).verdict == "agree"
+
+
 def test_shifted_draws_are_not_said_to_miss_a_tail():
     draws, exact = chains(EXACT), EXACT.mean
     moved = exact + 0.25 * EXACT.cov[1] / EXACT.sd[1] + 0.9 * (draws["w"] - exact)

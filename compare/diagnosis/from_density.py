@@ -11,11 +11,10 @@ from ..evidence.density import DensityTest
 from . import wrong_models
 from .mistake import UNEXPLAINED, Mistake, sentence_of
 from .wrong_models import coefficient_priors, likelihood, scale_families
-from .wrong_models.gap import Gap
+from .wrong_models.gap import CLEAR, Gap
 from .wrong_models.wrong_model import WrongModel, one_of_each_kind
 
-_CLEAR = 10  # tolerances: a smaller gap has too little shape to tell its cause
-_CLEAR_AT_DRAWS = 100  # the same with no points far out, where fewer shapes can be told apart
+_CLEAR_AT_DRAWS = 100  # `CLEAR` with no points far out, where fewer shapes can be told apart
 _RIVAL = 3  # tolerances: a mistake that misses by less is as likely as one that just fits
 _SAME_CONSTANT = 1e-6  # relative: PyTensor takes the log of a short constant in float32
 _SMALL = 0.2  # nats, or a relative change: past this, first order says nothing
@@ -29,15 +28,16 @@ def from_density(test: DensityTest) -> Mistake | None:
     a fitted family, which may hold it as a special case but says less.
     """
     size = test.excess(test.exact_lp).max()
-    if not isinstance(test.exact.problem, Regression) or size < _CLEAR:
+    if not isinstance(test.exact.problem, Regression) or size < CLEAR:
         return None
     gap = Gap(test)
     nearly = _fitting(wrong_models.fixed(gap.problem), gap, _RIVAL)
     fixed = _fitting(nearly, gap)
     fitted = _fitting([*likelihood.fitted(gap), *coefficient_priors.fitted(gap)], gap)
-    if not any(_same_constant(wrong, gap) for wrong in fixed + fitted):  # these two take longer
+    if not any(_same_constant(wrong, gap) for wrong in fixed + fitted):  # these take longer
         fitted += _fitting(scale_families.fitted(gap), gap)
-        fitted += [] if fixed + fitted else _fitting(likelihood.dropped_row(gap), gap)
+        for in_the_data in (likelihood.dropped_row, likelihood.other_response):
+            fitted += [] if fixed + fitted else _fitting(in_the_data(gap), gap)
     for fits in (fixed, fitted):
         if sure := [w._replace(otherwise="", covers=()) for w in fits if _same_constant(w, gap)]:
             return _named(sure, test)

@@ -8,10 +8,8 @@ import numpy as np
 from ....problem import InputError, Known, Regression
 from ....problem.checks import Array, Mask, listing
 from ....problem.priors import TermPrior
-from .gap import ROUNDING, Gap, sure_digits
+from .gap import POINTS_A_PARAMETER, ROUNDING, Gap, sure_digits
 from .wrong_model import MIX_UPS, WrongModel, number
-
-_POINTS_A_PARAMETER = 3  # with fewer, free parameters could fit a gap of another shape
 
 
 def fixed(problem: Regression) -> Iterator[WrongModel]:
@@ -143,7 +141,7 @@ def _changes(
     slopes, errors = gap.multiples(np.r_[[together @ features], nuisance])
     yield slopes[0] * together, errors[0] * together
     chosen, test = np.arange(len(features)), gap.test
-    if _POINTS_A_PARAMETER * len(features) > len(test.lp):  # then only the one that fits best
+    if POINTS_A_PARAMETER * len(features) > len(test.lp):  # then only the one that fits best
         design = test.varying(features) / test.tolerance
         match = abs(design @ (test.residual / test.tolerance)) / np.linalg.norm(design, axis=1)
         chosen = chosen[[np.nan_to_num(match).argmax()]]

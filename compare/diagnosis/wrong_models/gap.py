@@ -17,6 +17,12 @@ from .log_density import DensityAt
 ROUNDING = 1e-6
 """A parameter that is off by a smaller share has passed through float32, which is no mistake."""
 
+CLEAR = 10
+"""Tolerances. A smaller gap has too little shape to tell its cause."""
+
+POINTS_A_PARAMETER = 3
+"""With fewer, free parameters could fit a gap of another shape."""
+
 
 @dataclass(frozen=True, eq=False)
 class Gap:

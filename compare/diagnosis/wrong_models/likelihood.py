@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,8 @@ from ....problem.checks import Array
 from ....problem.factor import Factor
 from ....problem.pooled import Pooled
 from ....problem.rows import Batch
-from .gap import ROUNDING, Gap, sure_digits
+from ..mistake import UNEXPLAINED
+from .gap import CLEAR, POINTS_A_PARAMETER, ROUNDING, Gap, sure_digits
 from .scale_priors import raised, tilted
 from .wrong_model import MIX_UPS, WrongModel, number
 
@@ -153,6 +155,33 @@ def rescaled_noise(problem: Regression, times: float, edge: float) -> Iterator[W
         otherwise = f"its sum of squares is {share} as large for some other reason"
         alone = not problem.names  # then any change to the data only rescales that sum
         yield WrongModel("noise-scale", claim, wrong, otherwise=otherwise, needs_constant=alone)
+
+
+def other_response(gap: Gap) -> Iterator[WrongModel]:
+    """Another y for the same X. Many causes give that, so it is described and has no kind.
+
+    The sum of squares is ‖z − Rw‖², and another y changes only z. That adds a line in w, divided
+    by σ², which is told from another prior mean or a bound's Jacobian by how it varies with σ.
+    """
+    problem, test, factor, K = gap.problem, gap.test, gap.problem.factor, len(gap.problem.names)
+    if isinstance(problem.noise, Known) or not problem.is_plain or problem.term_prior.scaled:
+        return
+    if problem.rows <= K or POINTS_A_PARAMETER * (K + 1) > len(test.lp):
+        return
+    w, precision = gap.at.terms, gap.at.scales["sigma"] ** -2.0
+    apart = np.vstack([w.T, precision])
+    if not test.excess(test.exact_lp + gap.multiples(apart)[0] @ apart).max() > CLEAR:
+        return
+    misfits = (w @ factor.R.T - factor.z)[:, :K]
+    (*shift, level), _ = gap.multiples(np.vstack([misfits.T, np.ones(len(w))]) * precision)
+    if (unfitted := factor.z[K] ** 2 - 2 * level - np.dot(shift, shift)) >= 0:
+        root = np.c_[factor.R, np.r_[factor.z[:K] + shift, np.sqrt(unfitted)]]
+        claim = (
+            "the gap is what another y would give, as with a typo, rows in another order or an "
+            "offset in the mean"
+        )
+        wrong = problem.with_factor(replace(factor, root=root))
+        yield WrongModel(UNEXPLAINED, claim, wrong, needs_constant=True)
 
 
 def dropped_row(gap: Gap) -> Iterator[WrongModel]:
