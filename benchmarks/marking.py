@@ -38,6 +38,7 @@ def main(problems=200):
         ("One slip in (4) and (5)", slips.OF_POSTERIOR, False),
         ("One slip in (7) and (8), given alone", slips.OF_PREDICTIVE, True),
         ("A slip that is not listed", slips.UNLISTED, False),
+        ("The same, with (7) and (8) alone", slips.UNLISTED, True),
     ]:
         counts = count(lineup, problems, predictive)
         cells = " | ".join(f"{counts[each]:,}" for each in outcomes)

@@ -81,11 +81,20 @@ def test_a_mean_worked_from_a_rounded_covariance_is_right():
     assert "worked from rounded figures" in report.notes[0]
 
 
-def test_a_whole_number_is_not_excused_as_short():
-    problem = Regression(np.ones((40, 1)), np.linspace(1, 2.3, 40) ** 2, noise=Known(sd=1))
+@pytest.mark.parametrize(("rows", "named"), [(8, "line-doubt-left-out"), (40, "unexplained")])
+def test_a_whole_number_is_not_excused_as_short(rows, named):
+    """With 40 rows it is 1.025, and three slips lie within the 50 figures that are as near."""
+    problem = Regression(np.ones((rows, 1)), np.linspace(1, 2.3, rows) ** 2, noise=Known(sd=1))
     new = analytic.posterior(problem).predict([[1]])
     report = compare.check(new, Gaussian(slips.rounded(new.mean), 1.0))
-    assert kind(report) == "line-doubt-left-out"
+    assert kind(report) == named
+    assert "(8) is σ² alone" in report.mistake.sentence
+
+
+def test_one_figure_does_not_name_a_slip_that_another_figure_rules_out():
+    """The typo lands on the (7) of a forgotten σ², but that slip would have changed (8) too."""
+    p = slips.random_problem(37)
+    assert kind(slips.checked(p, slips.UNLISTED["a typo in y"](p), True)) == "unexplained"
 
 
 @pytest.mark.parametrize(

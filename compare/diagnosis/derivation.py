@@ -22,6 +22,7 @@ _LAST_DIGIT = 2
 _ODDS = 20
 """A slip that is picked from many must be so many times less likely than that to fit by chance."""
 
+_NEAR = 2  # a rival is at most so many times as far from the right figures as those given
 _MOST_WORK = 200_000  # rows × coefficients², up to which each row is tried as the one left out
 _MOST_SCALED = 20  # coefficients, up to which multiples of the sds are tried
 _FITTED_SLACK = 1.5  # a least-squares fit may miss one figure by more than the true value would
@@ -117,7 +118,36 @@ class Marker:
         if len(claims) > 1:
             sentence = f"These digits cannot tell which slip it is: {'; or '.join(claims)}."
             return Mistake(UNEXPLAINED, sentence, True), covered
+        if not self._singled_out(test, best[0], covered):
+            sentence = f"These digits are too few to single out a slip, but perhaps {claims[0]}."
+            return Mistake(UNEXPLAINED, sentence, True), covered
         return Mistake(best[0].kind, sentence_of(claims[0]), True, best[0].row), covered
+
+    def _singled_out(self, test: DerivationTest, slip: Slip, steps: list[str]) -> bool:
+        """Whether it is beyond chance that `slip` gives the figures of `steps`.
+
+        The slips that stay as near to the right figures are its rivals. If they are many for the
+        digits given, a slip that is not listed would land on one of them too.
+        """
+        if slip.fitted or slip.row is not None:  # `_searched` has weighed these
+            return True
+        own = [step for step in steps if not test.follows(step)] or steps
+        likely = all(test.matches(step, slip.steps[step], likely=True) for step in own)
+        odds = _odds(test, own, likely=likely)
+        if not _accounts_for(test, slip, [step for step in test.steps if step not in test.off]):
+            odds = odds[:-1]  # it would have spoilt a step that is right, so one figure is too few
+        return odds.prod() > _ODDS * len(self._slips) or odds.prod() > _ODDS * self._rivals(test)
+
+    def _rivals(self, test: DerivationTest) -> int:
+        """How many distinct sets of wrong figures the `_slips` give, about as near as `test`'s."""
+        moves, reach = [], []
+        for step in test.steps:
+            right, unit = self.key.right[step], test.tolerance(step, likely=True)
+            moves.append(((self._stacked[step] - right) / unit).reshape(len(self._slips), -1))
+            reach.append(test.misses(step, right, likely=True).ravel().clip(1))
+        moves = np.hstack(moves)
+        near = (abs(moves) <= _NEAR * np.hstack(reach)).all(axis=1) & (abs(moves) > 1).any(axis=1)
+        return max(len(np.unique(moves[near].round(), axis=0)), 1)
 
     def _searched(self, test: DerivationTest, first: str) -> list[Slip]:
         """The slips with a free parameter that fit every step, and too well for chance."""
@@ -143,13 +173,13 @@ def _cut_off(step: str) -> Mistake:
     return Mistake(UNEXPLAINED, sentence, True)
 
 
-def _odds(test: DerivationTest, steps: list[str]) -> Array:
+def _odds(test: DerivationTest, steps: list[str], *, likely: bool = False) -> Array:
     """For each figure, the odds against landing on it by chance, in rising order.
 
     A figure that is k tolerances from the right one is one of about k. A free parameter can always
     be set to hit one figure, so it uses up the last.
     """
-    misses = [test.misses(step, test.key.right[step]) for step in steps]
+    misses = [test.misses(step, test.key.right[step], likely=likely) for step in steps]
     once = [each[np.triu_indices(len(each))] if each.ndim == 2 else each for each in misses]
     return np.sort(np.concatenate(once).clip(1))
 
