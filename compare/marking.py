@@ -54,7 +54,7 @@ def _side_by_side(test: DerivationTest, at_fault: dict[str, str]) -> Table:
     table = [["equation", "yours", "exact", "finding"]]
     for step in test.steps:
         values, right = test.working[step].values, test.key.right[step]
-        misses = test.misses(step, right)
+        misses = test.errors[step]
         worst = np.sort(np.argsort(-misses, axis=None, kind="stable")[:_MOST_SHOWN])
         for place in zip(*np.unravel_index(worst, values.shape), strict=True):
             entry = f"[{', '.join(map(str, place))}]" if values.size > 1 else ""
@@ -92,20 +92,28 @@ def mark(
     if at is None and {NEW_MEAN, NEW_VARIANCE} & set(steps):
         raise InputError("the table has predictions; give their point with --at (in Python, at=)")
 
+    known = {}  # many students give the same answer
+
     def marked(row: sheet.Student) -> Mark:
         if row.working is None:
             return Mark(row.name, None, UNREADABLE, "", "", f"Line {row.line}: {row.fault}.")
-        blank = f"There is no answer for {numbered(list(row.blank))}." if row.blank else ""
-        if not row.working:
-            return Mark(row.name, row.group, INCONCLUSIVE, "", "", blank)
-        own = marker(row.group)
-        (verdict, reason, mistake, notes), at_fault = own.conclude(_test(own.key, row.working))
-        verdict = INCONCLUSIVE if blank and verdict == AGREE else verdict
-        off = [step for step in steps if step in at_fault]
-        finding = " ".join(filter(None, [reason, mistake and mistake.sentence, *notes, blank]))
-        kind = mistake.kind if mistake else ""
-        return Mark(row.name, row.group, verdict, numbered(off) if off else "", kind, finding)
+        if (answer := (row.group, row.typed)) not in known:
+            known[answer] = _marked(marker(row.group), row.working, steps)
+        return Mark(row.name, row.group, *known[answer])
 
     notes = (f"These columns were not marked: {listing(unused)}.",) if unused else ()
     source = (Path(answers),) if isinstance(answers, str | os.PathLike) else ()
     return Marks(tuple(map(marked, rows)), notes, source)
+
+
+def _marked(marker: Marker, working: Working, asked: list[str]) -> tuple[str, str, str, str]:
+    """The verdict, the equations that are off, the kind of the mistake, and the finding."""
+    missing = [step for step in asked if step not in working]
+    blank = f"There is no answer for {numbered(missing)}." if missing else ""
+    if not working:
+        return INCONCLUSIVE, "", "", blank
+    (verdict, reason, mistake, notes), at_fault = marker.conclude(_test(marker.key, working))
+    verdict = INCONCLUSIVE if blank and verdict == AGREE else verdict
+    off = [step for step in asked if step in at_fault]
+    finding = " ".join(filter(None, [reason, mistake and mistake.sentence, *notes, blank]))
+    return verdict, numbered(off) if off else "", mistake.kind if mistake else "", finding

@@ -22,6 +22,7 @@ _LAST_DIGIT = 2
 _ODDS = 20
 """A slip that is picked from many must be so many times less likely than that to fit by chance."""
 
+_SAME = 1e-9  # relative: two ways to work out one figure differ by no more
 _NEAR = 2  # a rival is at most so many times as far from the right figures as those given
 _MOST_WORK = 200_000  # rows × coefficients², up to which each row is tried as the one left out
 _MOST_SCALED = 20  # coefficients, up to which multiples of the sds are tried
@@ -45,7 +46,7 @@ class Marker:
     def _stacked(self) -> Steps:
         """Each step's figures under all the `_slips`, which are along the first axis."""
         return {
-            step: np.reshape([slip.steps[step] for slip in self._slips], (-1, *right.shape))
+            step: np.array([slip.steps[step] for slip in self._slips]).reshape(-1, *right.shape)
             for step, right in self.key.right.items()
         }
 
@@ -93,8 +94,8 @@ class Marker:
         """
         loose = []
         for step, figures in test.working.items():
-            misses = test.misses(step, self.key.right[step], likely=True)
-            if ((misses > 1) & (figures.rounding > 10.1 * figures.likely)).any():
+            two_zeros = figures.rounding > 10.1 * figures.likely
+            if two_zeros.any() and (test.likely_errors[step][two_zeros] > 1).any():
                 loose.append(step)
         if not loose or test.rounded_early:
             return []
@@ -103,14 +104,14 @@ class Marker:
 
     def _first_mistake(self, test: DerivationTest, left: list[str]) -> tuple[Mistake, list[str]]:
         """The mistake in the first of the steps `left`, and the steps that it accounts for."""
-        right, first = self.key.right, left[0]
-        if all(test.misses(step, right[step], likely=True).max() < _LAST_DIGIT for step in left):
+        first = left[0]
+        if all(test.likely_errors[step].max() < _LAST_DIGIT for step in left):
             return _cut_off(first), list(left)
         fitting = list(compress(self._slips, self._matching(test, first)))
         if not any(_accounts_for(test, slip, test.steps) for slip in fitting):
             fitting += self._searched(test, first)
         if not fitting:
-            near = [step for step in left if test.misses(step, right[step]).max() < _LAST_DIGIT]
+            near = [step for step in left if test.errors[step].max() < _LAST_DIGIT]
             return (_cut_off(first), near) if first in near else (_unnamed(test, first), [first])
         best = _best(test, fitting)
         covered = [step for step in left if step == first or _accounts_for(test, best[0], [step])]
@@ -144,7 +145,7 @@ class Marker:
         for step in test.steps:
             right, unit = self.key.right[step], test.tolerance(step, likely=True)
             moves.append(((self._stacked[step] - right) / unit).reshape(len(self._slips), -1))
-            reach.append(test.misses(step, right, likely=True).ravel().clip(1))
+            reach.append(test.likely_errors[step].ravel().clip(1))
         moves = np.hstack(moves)
         near = (abs(moves) <= _NEAR * np.hstack(reach)).all(axis=1) & (abs(moves) > 1).any(axis=1)
         return max(len(np.unique(moves[near].round(), axis=0)), 1)
@@ -179,8 +180,8 @@ def _odds(test: DerivationTest, steps: list[str], *, likely: bool = False) -> Ar
     A figure that is k tolerances from the right one is one of about k. A free parameter can always
     be set to hit one figure, so it uses up the last.
     """
-    misses = [test.misses(step, test.key.right[step], likely=likely) for step in steps]
-    once = [each[np.triu_indices(len(each))] if each.ndim == 2 else each for each in misses]
+    misses = [(test.likely_errors if likely else test.errors)[step] for step in steps]
+    once = [each[np.tri(len(each), dtype=bool).T] if each.ndim == 2 else each for each in misses]
     return np.sort(np.concatenate(once).clip(1))
 
 
@@ -206,11 +207,14 @@ def _best(test: DerivationTest, fitting: list[Slip]) -> list[Slip]:
         close = all(test.matches(step, slip.steps[step], likely=True) for step in test.steps)
         return steps, slip.whole and not slip.fitted, close or slip.fitted
 
+    if len(fitting) == 1:
+        return fitting
     ranks = list(map(rank, fitting))
     best = [slip for slip, own in zip(fitting, ranks, strict=True) if own == max(ranks)]
 
     def same_figures(slip: Slip) -> bool:
-        return all(np.allclose(slip.steps[s], best[0].steps[s], 1e-9, 0) for s in test.steps)
+        pairs = ((slip.steps[step], best[0].steps[step]) for step in test.steps)
+        return all((abs(own - first) <= _SAME * abs(first)).all() for own, first in pairs)
 
     return [best[0], *(slip for slip in best[1:] if not same_figures(slip))]
 
@@ -249,7 +253,7 @@ def _unnamed(test: DerivationTest, step: str) -> Mistake:
             return Mistake("not-a-covariance", f"Your {error}.", True)
     if step == NEW_VARIANCE and (values < 0).any():
         return Mistake("not-a-covariance", "Your (8) is negative, which no variance is.", True)
-    worst = np.unravel_index(test.misses(step, right).argmax(), values.shape)
+    worst = np.unravel_index(test.errors[step].argmax(), values.shape)
     entry = f"[{', '.join(map(str, worst))}]" if values.size > 1 else ""
     sentence = f"Your {step}{entry} is {values[worst]:.8g}, not {right[worst]:.8g}"
     return Mistake(UNEXPLAINED, f"{sentence}; no known slip gives that.", True)

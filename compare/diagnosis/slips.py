@@ -8,7 +8,7 @@ import numpy as np
 
 from ...problem import Regression
 from ..evidence.equations import Steps, Terms
-from ..inputs.working import COV, MEAN, NEW_VARIANCE
+from ..inputs.working import COV, NEW_VARIANCE
 from . import wrong_models
 from .wrong_models.wrong_model import number
 
@@ -38,7 +38,7 @@ def slips(problem: Regression, terms: Terms) -> Iterator[Slip]:
 
 def _in_the_algebra(terms: Terms) -> Iterator[Slip]:
     cov, precision = terms.cov, terms.precision
-    variances, mean = np.diag(cov.diagonal()), cov @ terms.bracket
+    variances, mean = np.diag(cov.diagonal()), terms.mean
     sds = np.sqrt(variances)
     for kind, claim, wrong in [
         ("inverse-forgotten", "your Σ_w is the precision; (4) is its inverse", precision),
@@ -63,11 +63,7 @@ def _in_the_predictive(terms: Terms) -> Iterator[Slip]:
     variance = right[NEW_VARIANCE]
     for kind, claim, wrong in [
         ("noise-left-out", "your (8) is the variance of the line alone; add σ²", variance - noise),
-        (
-            "line-doubt-left-out",
-            "your (8) is σ² alone; add x♭ᵀΣ_w x♭ for the line",
-            noise,
-        ),
+        ("line-doubt-left-out", "your (8) is σ² alone; add x♭ᵀΣ_w x♭ for the line", noise),
         ("sd-for-variance", "your (8) is the sd; square it", np.sqrt(variance)),
     ]:
         yield Slip(kind, claim, right | {NEW_VARIANCE: wrong})
@@ -87,13 +83,13 @@ def _in_the_terms(problem: Regression, terms: Terms) -> Iterator[tuple[str, str,
 
 
 def _in_one_equation(kind: str, claim: str, terms: Terms, wrong: Terms) -> Iterator[Slip]:
-    cov, mean = wrong.cov, wrong.steps()[MEAN]
+    cov, mean = wrong.cov, wrong.mean
     yield Slip(kind, f"in (4), {claim}", terms.steps(cov), whole=False)
     yield Slip(kind, f"in (4) and (5), {claim}", terms.steps(cov, mean))
     if wrong.noise != terms.noise or kind == "prior-not-inverted":
         in_the_mean = terms.steps(mean=terms.cov @ wrong.bracket)
         yield Slip(kind, f"in (5), {claim}", in_the_mean, whole=False)
-        in_the_predictive = wrong.steps(terms.cov, terms.steps()[MEAN])
+        in_the_predictive = wrong.steps(terms.cov, terms.mean)
         yield Slip(kind, f"in (8), {claim}", in_the_predictive, whole=False)
 
 

@@ -61,31 +61,45 @@ class DerivationTest:
     key: Key
     working: Working
 
-    @property
+    @cached_property
     def steps(self) -> list[str]:
         return [step for step in STEPS if step in self.working]
 
     @cached_property
-    def _arithmetic(self) -> Steps:
-        """What floating point, and the error of our own integral, may add to each figure."""
-        allowed = {}
+    def _tolerances(self) -> dict[str, tuple[Array, Array]]:
+        """The rounding, and the likely one, with what floating point and our integral may add."""
+        found = {}
         for step, figures in self.working.items():
             # Sums over the rows and a plain inverse lose up to a hundred roundings between them.
             share = max(100 * figures.epsilon * self.key.condition, 1e-10, 3 * self.key.exact.error)
-            allowed[step] = share * np.maximum(self.key.sizes[step], np.abs(figures.values))
-        return allowed
+            arithmetic = share * np.maximum(self.key.sizes[step], np.abs(figures.values))
+            found[step] = figures.rounding + arithmetic, figures.likely + arithmetic
+        return found
 
     def tolerance(self, step: str, *, likely: bool = False) -> Array:
-        figures = self.working[step]
-        return (figures.likely if likely else figures.rounding) + self._arithmetic[step]
+        return self._tolerances[step][likely]
 
     def misses(self, step: str, values: Array, *, likely: bool = False) -> Array:
-        """How far each given figure is from `values`, in tolerances."""
+        """How far each given figure is from `values`, in tolerances; infinite from a NaN."""
         gap = np.abs(self.working[step].values - values) / self.tolerance(step, likely=likely)
-        return np.where(np.isnan(gap), np.inf, gap)
+        return np.fmin(gap, np.inf)
 
     def matches(self, step: str, values: Array, *, likely: bool = False) -> bool:
-        return bool((self.misses(step, values, likely=likely) <= 1).all())
+        return bool(self.misses(step, values, likely=likely).max(initial=0) <= 1)
+
+    @cached_property
+    def errors(self) -> Steps:
+        """How far each given figure is from the right one, in tolerances."""
+        return {step: self.misses(step, self.key.right[step]) for step in self.steps}
+
+    @cached_property
+    def likely_errors(self) -> Steps:
+        """The same in the finer tolerances that hold if zeros at the end were dropped."""
+        return {step: self.misses(step, self.key.right[step], likely=True) for step in self.steps}
+
+    @cached_property
+    def _right(self) -> list[str]:
+        return [step for step in self.steps if self.errors[step].max(initial=0) <= 1]
 
     def _carried(self, step: str) -> tuple[Array, Array] | None:
         """`step` worked rightly from the given step before it, and what rounding that may add."""
@@ -115,18 +129,15 @@ class DerivationTest:
     @cached_property
     def rounded_early(self) -> list[str]:
         """The steps that are off only because a right step before them was rounded."""
-        sound, found = [], []
-        for step in self.steps:
-            if self.matches(step, self.key.right[step]):
-                sound.append(step)
-            elif _BUILDS_ON.get(step) in sound + found and self.from_rounded(step):
+        found = []
+        for step in (step for step in self.steps if step not in self._right):
+            if _BUILDS_ON.get(step) in self._right + found and self.from_rounded(step):
                 found.append(step)
         return found
 
     @cached_property
     def off(self) -> list[str]:
-        wrong = (step for step in self.steps if not self.matches(step, self.key.right[step]))
-        return [step for step in wrong if step not in self.rounded_early]
+        return [step for step in self.steps if step not in self._right + self.rounded_early]
 
     @cached_property
     def coarse(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Equations (4) to (8) as a student works them: term by term, with plain inverses."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -44,17 +45,17 @@ class Terms:
         vectors = {"xy": self.xy @ mixing, "prior_term": self.prior_term @ mixing}
         return replace(self, gram=gram, prior_precision=precision, **vectors)
 
-    @property
+    @cached_property
     def precision(self) -> Array:
         """The bracket of (4)."""
         return self.gram / self.noise + self.prior_precision
 
-    @property
+    @cached_property
     def bracket(self) -> Array:
         """The bracket of (5)."""
         return self.xy / self.noise + self.prior_term
 
-    @property
+    @cached_property
     def cov(self) -> Array:
         """NaN if the precision has no inverse."""
         try:
@@ -62,12 +63,16 @@ class Terms:
         except np.linalg.LinAlgError:
             return np.full_like(self.gram, np.nan)
 
+    @cached_property
+    def mean(self) -> Array:
+        return self.cov @ self.bracket
+
     def steps(self, cov: Array | None = None, mean: Array | None = None) -> Steps:
         """All the equations, carried on from `cov` and `mean` where those are given."""
         cov = self.cov if cov is None else cov
         mean = cov @ self.bracket if mean is None else mean
         if self.points is None:
             return {COV: cov, MEAN: mean}
-        X, weights = self.points.X, self.points.weights
-        variance = np.vecdot(X @ cov, X) + self.noise / weights
+        X = self.points.X
+        variance = np.vecdot(X @ cov, X) + self.noise / self.points.weights
         return {COV: cov, MEAN: mean, NEW_MEAN: X @ mean, NEW_VARIANCE: variance}

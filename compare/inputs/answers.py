@@ -5,6 +5,7 @@ from bisect import insort
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -37,14 +38,14 @@ _NO_ANSWER = ("", "-", "?", "na", "n/a")
 class Student(NamedTuple):
     """One student's `working`, or the `fault` that keeps the row from being read.
 
-    `blank` are the steps that the table asks for and the student left out.
+    `typed` are the cells that it was read from, step by step.
     """
 
     line: int
     name: str
     group: int | None = None
     working: Working | None = None
-    blank: tuple[str, ...] = ()
+    typed: tuple[tuple[str, ...], ...] = ()
     fault: str | None = None
 
 
@@ -158,19 +159,22 @@ def read_answers(
     def name_in(line: int, row: Sequence[str]) -> str:
         return " ".join(row[k] for k in others[_NAME] if k < len(row)).strip() or f"line {line}"
 
+    @cache  # many students type the same figures
+    def read(typed: tuple[tuple[str, ...], ...]) -> Working:
+        given = {
+            step: _numbers(step, texts, shapes[step], cells.number, cells.decimal)
+            for step, texts in zip(steps, typed, strict=True)
+            if any(text.casefold() not in _NO_ANSWER for text in texts)
+        }
+        return working(given, shapes)
+
     def answer(line: int, row: Sequence[str]) -> Student:
         try:
             group = _group(row[others[_GROUP][0]], cells.number) if others[_GROUP] else None
-            typed = {step: [row[k].translate(_MINUS) for k in columns[step]] for step in steps}
-            given = {
-                step: _numbers(step, texts, shapes[step], cells.number, cells.decimal)
-                for step, texts in typed.items()
-                if any(text.casefold() not in _NO_ANSWER for text in texts)
-            }
+            typed = tuple(tuple(row[k].translate(_MINUS) for k in columns[s]) for s in steps)
+            return Student(line, name_in(line, row), group, read(typed), typed)
         except InputError as error:
             return Student(line, name_in(line, row), fault=str(error))
-        blank = tuple(step for step in steps if step not in given)
-        return Student(line, name_in(line, row), group, working(given, shapes), blank)
 
     answers = [answer(line, row) for line, *row in cells.frame.itertuples(name=None)]
     for line, row in cells.ragged.items():
@@ -194,7 +198,11 @@ def _any_group(column: Iterable[str], number: Callable[[str], float]) -> int:
 
 
 def _numbers(
-    step: str, texts: list[str], shape: tuple[int, ...], number: Callable[[str], float], mark: str
+    step: str,
+    texts: Sequence[str],
+    shape: tuple[int, ...],
+    number: Callable[[str], float],
+    mark: str,
 ) -> list[Decimal]:
     """The figures of one step, with their digits. One cell may hold all, as [[1, 0], [0, 2]]."""
     count = shape[0] ** len(shape)

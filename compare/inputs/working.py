@@ -37,30 +37,46 @@ def working(
     steps: Mapping[str, Sequence[Decimal]], shapes: Mapping[str, tuple[int, ...]]
 ) -> Working:
     """The numbers of each step as they were written, row by row, laid out in its shape."""
-    written = [number for numbers in steps.values() for number in numbers]
-    longest = max(map(_digits, written), default=0)
-    finest = min((int(number.as_tuple().exponent) for number in written), default=0)
-    found = {}
-    for step, numbers in steps.items():
-        values = np.array([float(number) for number in numbers])
-        last = np.array([number.as_tuple().exponent for number in numbers], dtype=float)
-        first = np.array([number.adjusted() for number in numbers])
+    numbers = [number for each in steps.values() for number in each]
+    longest = max(map(_digits, numbers), default=0)
+    finest = min(map(_last_place, numbers), default=0)
+    return {step: _figures(each, shapes[step], longest, finest) for step, each in steps.items()}
+
+
+def _figures(
+    numbers: Sequence[Decimal], shape: tuple[int, ...], longest: int, finest: int
+) -> Figures:
+    """`longest` is the most digits of any of someone's numbers, and `finest` the lowest place."""
+
+    def places(number: Decimal) -> tuple[int, int]:
+        """The powers of ten at which it may have been rounded, and at which it likely was."""
+        last, if_longest = _last_place(number), number.adjusted() + 1 - longest
         # In 26,600 beside 1.234 the zeros only hold places, down to the fourth digit.
-        last = np.where(last == 0, np.maximum(first + 1 - longest, 0), last)
-        # Numbers are cut at one decimal place or to one count of digits. A zero has no digits.
-        likely = np.minimum(np.maximum(finest, first + 1 - longest), last)
-        last[values == 0] = likely[values == 0] = last.min()
-        with np.errstate(over="ignore"):
-            single = longest > _FLOAT32_DIGITS and (values.astype(np.float32) == values).all()
-        parts = (part.reshape(shapes[step]) for part in (values, 10**last / 2, 10**likely / 2))
-        found[step] = Figures(*parts, epsilon=FLOAT32 if single else EPS)
-    return found
+        last = last or max(if_longest, 0)
+        # Numbers are cut at one decimal place or to one count of digits.
+        return last, min(max(finest, if_longest), last)
+
+    values, cuts = np.array([float(number) for number in numbers]), list(map(places, numbers))
+    of_zero = (min(cuts)[0],) * 2  # which has no digits of its own
+    cuts = [cut if value else of_zero for cut, value in zip(cuts, values, strict=True)]
+    rounding, likely = (10.0 ** np.array(cuts).T / 2).reshape(2, *shape)
+    single = longest > _FLOAT32_DIGITS and _fit_float32(values)
+    return Figures(values.reshape(shape), rounding, likely, FLOAT32 if single else EPS)
+
+
+@np.errstate(over="ignore")
+def _fit_float32(values: Array) -> bool:
+    return bool((values.astype(np.float32) == values).all())
+
+
+def _last_place(number: Decimal) -> int:
+    return int(number.as_tuple().exponent)
 
 
 def _digits(number: Decimal) -> int:
     """How many it surely has. Zeros at the end of a whole number may only hold places."""
-    whole = number.as_tuple().exponent == 0
-    return len((number.normalize() if whole else number).as_tuple().digits)
+    _, digits, last = number.as_tuple()
+    return len(digits if last else number.normalize().as_tuple().digits)
 
 
 def _from_arrays(steps: Mapping[str, Array]) -> Working:
