@@ -68,17 +68,22 @@ def _figures(problem, slip=0):
 
 
 def marking():
-    for students, groups in [(30, 10), (300, 30), (3000, 30)]:
-        _marking(students, {group: q2.problem(group) for group in range(1, groups + 1)})
+    for students, groups, most in [(30, 10, 4), (300, 30, 4), (3000, 30, 4), (3000, 30, 8)]:
+        _marking(students, {group: q2.problem(group) for group in range(1, groups + 1)}, most)
 
 
-def _marking(students, problems):
-    """Half of the class makes a slip. The peer says right or wrong, and names nothing."""
+def _marking(students, problems, most_digits):
+    """Half of the class makes a slip. The peer says right or wrong, and names nothing.
+
+    Equal answers are marked once. With figures of four to eight digits, hardly two are equal.
+    """
     rng = np.random.default_rng(0)
     groups, slips = rng.choice(list(problems), students), rng.choice([0, 0, 0, 1, 2, 3], students)
     columns = ["mean_0", "mean_1", "cov_00", "cov_01", "cov_11", "pred_mean", "pred_var"]
     figures = [_figures(problems[group], slip) for group, slip in zip(groups, slips, strict=True)]
-    table = pd.DataFrame(figures, columns=columns).assign(group=groups).rename_axis("name")
+    digits = rng.integers(4, most_digits + 1, np.shape(figures))
+    typed = np.vectorize("{:.{}g}".format)(figures, digits)
+    table = pd.DataFrame(typed, columns=columns).assign(group=groups).rename_axis("name")
 
     def ours(folder):
         marks = compare.mark(
@@ -95,9 +100,10 @@ def _marking(students, problems):
         sheet.to_csv(folder / "right.csv")
 
     with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(Path(folder, "class.csv"), float_format="%.4g")
+        table.to_csv(Path(folder, "class.csv"))
         first, second = race(partial(ours, Path(folder)), partial(peer, Path(folder)))
-    row(f"Marking {students:,} answers", first, "pandas and `np.allclose`, naming no slip", second)
+    job = f"Marking {students:,} answers{', hardly two alike' * (most_digits > 4)}"
+    row(job, first, "pandas and `np.allclose`, naming no slip", second)
 
 
 def ranking():

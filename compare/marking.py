@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from ..analytic import Answer, Gaussian, Posterior, posterior
 from ..analytic.predictive import Predictive
 from ..analytic.text import Table
 from ..problem import InputError, Regression
-from ..problem.checks import listing, require_kind
+from ..problem.checks import listing
 from .diagnosis.derivation import Marker
 from .evidence.derivation import DerivationTest, Key, numbered
 from .evidence.verdict import AGREE, INCONCLUSIVE
 from .inputs import answers as sheet
+from .inputs.kinds import of_regression
 from .inputs.working import NEW_MEAN, NEW_VARIANCE, Working, of_posterior, of_predictive
 from .report.marks import UNREADABLE, Mark, Marks
 from .report.report import Report
@@ -67,7 +67,7 @@ def _side_by_side(test: DerivationTest, at_fault: dict[str, str]) -> Table:
 
 
 def mark(
-    exact: Posterior | Callable[[int | None], Posterior], answers: object, *, at: Any = None
+    exact: Posterior | Callable[[int | None], Posterior], answers: object, *, at: object = None
 ) -> Marks:
     """Mark a class. `answers` is a table, or its path, with a row for each student.
 
@@ -80,7 +80,11 @@ def mark(
     def marker(group: int | None) -> Marker:
         right = exact(group) if callable(exact) else exact
         right = posterior(right) if isinstance(right, Regression) else right
-        require_kind(right, Posterior, "exact", "analytic.posterior of a Regression")
+        if not (isinstance(right, Answer) and of_regression(right)):
+            raise InputError(
+                "exact must come from analytic.posterior of a Regression, but it is a "
+                + type(right).__name__
+            )
         new = None if at is None else right.predict(at)
         if new is not None and len(new) != 1:
             raise InputError(f"a class is marked at one new point, not at {len(new)}")

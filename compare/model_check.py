@@ -1,7 +1,5 @@
 """The check of a model's log density, without sampling."""
 
-from typing import Any
-
 import numpy as np
 
 from ..analytic import Answer
@@ -24,7 +22,7 @@ type _Outcome = tuple[Conclusion, DensityTest | None]
 
 def check_model(
     exact: Answer | Regression,
-    model: Any,
+    model: object,
     *,
     coefficients: Coefficients = None,
     sigma: str | None = None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analytic import Posterior, loo, posterior
+from ..analytic import Answer, Posterior, loo, posterior
 from ..problem import InputError, Regression
 from ..problem.checks import Array, listing
 
@@ -25,6 +25,7 @@ def rank(problems: Mapping[str, Regression | Posterior]) -> "DataFrame":
     import pandas as pd
 
     shared, notes = _on_shared_rows(_regressions(problems))
+    solved = {name: given for name, given in problems.items() if not isinstance(given, Regression)}
     _require_one_response(shared)
     scored = [_scores(name, problems[name], problem) for name, problem in shared.items()]
     pointwise, evidence = np.array([rows for rows, _ in scored]), [value for _, value in scored]
@@ -38,7 +39,7 @@ def rank(problems: Mapping[str, Regression | Posterior]) -> "DataFrame":
             f"The scores leave out {lost.any(axis=0).sum():,} of the rows, since without one of "
             f"those {whose} has no proper posterior. Proper priors would let them count."
         )
-    if learned := [k for k, v in problems.items() if isinstance(v, Posterior) and v.learned]:
+    if learned := [name for name, exact in solved.items() if exact.learned]:
         notes.append(
             f"The prior of {listing(learned)} was learned from the data, which flatters it."
         )
@@ -65,7 +66,7 @@ def _regressions(problems: object) -> dict[str, Regression]:
         raise InputError('rank needs two or more problems by name, as {"small": a, "large": b}')
     found = {}
     for name, given in problems.items():
-        problem = given.problem if isinstance(given, Posterior) else given
+        problem = given.problem if isinstance(given, Answer) else given
         if not isinstance(problem, Regression):
             raise InputError(
                 f"{name} must be a Regression or its posterior, not {type(given).__name__}. "
@@ -123,9 +124,10 @@ def _scores(
     name: str, given: Regression | Posterior, shared: Regression
 ) -> tuple[Array, float | None]:
     """Each row's score, and the log evidence, of the `given` model on the rows of `shared`."""
-    whole = given.problem if isinstance(given, Posterior) else given
+    whole, exact = (given, None) if isinstance(given, Regression) else (given.problem, given)
     try:
-        exact = given if isinstance(given, Posterior) and whole is shared else posterior(shared)
+        if exact is None or whole is not shared:
+            exact = posterior(shared)
         return loo(exact).pointwise, exact.log_evidence
     except InputError as error:
         if whole is shared:

@@ -7,7 +7,6 @@ and Scott's sequential test). A chance rejection does not come back; a real one 
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -25,13 +24,14 @@ from .inputs.kinds import of_regression
 from .inputs.names import Coefficients, Names
 from .inputs.points import point_names
 from .inputs.reference import reference
+from .inputs.thinning import evenly_spread
 from .report.report import Report
 
-_RUNS = 4
-_CHAINS = 4
+_RUNS = 4  # the last is 64 times as long as the first, which is all that anyone would wait for
+_CHAINS = 4  # the usual number, enough for one that is stuck to stand out
 _GROWTH = 16  # a run four times as long, with its warm-up and copies, must stay within the limit
 _TARGET_ACCEPT = (0.8, 0.9, 0.95, 0.99)  # for each run; smaller steps reach further into tails
-_AFTER_DIVERGING = (0.8, 0.99, 0.998, 0.999)
+_AFTER_DIVERGING = (0.8, 0.99, 0.998, 0.999)  # the same, once a run has diverged
 _CONFIRMED = 1e-6  # a p-value that, after one rejection already, ends the retests
 _MOST_POINTS = 200  # of `at` that are sampled; more would add memory and nothing to the verdict
 
@@ -57,7 +57,7 @@ def _is_certain(report: Report) -> bool:
 def verify(
     problem: object,
     *,
-    at: Any = None,
+    at: object = None,
     seed: int | None = None,
     sampler: str = "nutpie",
     draws: int = 1000,
@@ -100,16 +100,14 @@ def verify(
     return _cleared(report) if twin else report
 
 
-def _sampled_points(exact: Answer, at: Any) -> tuple[Points | None, list[str]]:
+def _sampled_points(exact: Answer, at: object) -> tuple[Points | None, list[str]]:
     """The points of `at` at which to draw predictions, evenly spread, and their names."""
     if at is None:
         return None, []
     if not isinstance(exact.problem, Regression):
         raise InputError("only a regression has new points to predict at; leave `at` out")
     points = exact.problem.points(at)
-    count = len(points.X)
-    chosen = np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(int)
-    names = point_names(at, points)
+    chosen, names = evenly_spread(len(points.X), _MOST_POINTS), point_names(at, points)
     return points.take(chosen), [names[index] for index in chosen]
 
 
@@ -135,7 +133,7 @@ def _cleared(report: Report) -> Report:
 
 def assert_agrees(
     exact: object,
-    draws: Any = None,
+    draws: object = None,
     *,
     coefficients: Coefficients = None,
     sigma: str | None = None,
@@ -168,7 +166,7 @@ def assert_agrees(
     return report
 
 
-def _call(sampler: Callable[..., Any], draws: int, seed: int) -> Any:
+def _call(sampler: Callable[..., object], draws: int, seed: int) -> object:
     """Call a user's function with those of the two that it takes."""
     call, spare = inspect.signature(sampler).bind_partial(), None
     for name, parameter in call.signature.parameters.items():

@@ -137,7 +137,8 @@ class Marker:
         odds = _odds(test, own, likely=likely)
         if not _accounts_for(test, slip, [step for step in test.steps if step not in test.off]):
             odds = odds[:-1]  # it would have spoilt a step that is right, so one figure is too few
-        return odds.prod() > _ODDS * len(self._slips) or odds.prod() > _ODDS * self._rivals(test)
+        bearable = float(odds.prod()) / _ODDS  # the rivals that these figures could tell it from
+        return bearable > len(self._slips) or bearable > self._rivals(test)
 
     def _rivals(self, test: DerivationTest) -> int:
         """How many distinct sets of wrong figures the `_slips` give, about as near as `test`'s."""

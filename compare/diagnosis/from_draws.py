@@ -9,9 +9,9 @@ from ...problem import InputError, Known, Regression
 from ...problem.checks import Array
 from ..evidence.density import DensityTest
 from ..evidence.density_points import prior_of_scale
-from ..evidence.density_stored import thinned
 from ..evidence.findings import correlation_words, finding
 from ..evidence.sampled import Sampled
+from ..inputs.thinning import thinned
 from . import wrong_models
 from .mistake import UNEXPLAINED, Mistake
 from .sampler_faults import correlation_lost, region_missed

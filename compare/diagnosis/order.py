@@ -18,7 +18,7 @@ _FITS = 0.3
 
 _MOST_IN_DRAWS = 2000  # elements; pairing them takes time as the cube of their number
 _MOST_IN_A_MODEL = 300  # elements; each takes two more points
-_MOST_LISTED = 12
+_MOST_LISTED = 12  # terms; a longer `coefficients=` is too long for a sentence
 
 
 def other_order(exact: Answer, draws: Draws) -> dict[str, str] | None:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...analytic import Answer
 from ...problem import Regression
 from ...problem.checks import EPS, FLOAT32, Array, Indices, Mask
 from ..inputs.matching import Match
-from ..inputs.matching.matched import Reading
+from ..inputs.matching.matched import Reading, Tensor
 from ..inputs.matching.scales import keys_for
 from .density import Rounding, shows_float32
 from .density_points import Places, are_sds, places
@@ -51,7 +52,7 @@ class MatchedModel:
         in_theta, positive = self.exact.in_theta[self.kept], are_sds(self.exact)[self.kept]
         chosen = np.flatnonzero(self.kept[self.match.kept])[self.free]
 
-        def convert(raw: Any, library: Any) -> Any:
+        def convert(raw: Tensor, library: ModuleType) -> Tensor:
             return self.match.convert(raw, library)[chosen]
 
         return Density(

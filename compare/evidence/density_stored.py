@@ -7,6 +7,7 @@ from ...problem import Choice, Regression
 from ...problem.checks import EPS, FLOAT32, Array
 from ...problem.model import ModelProblem
 from ..inputs.draws import Draws
+from ..inputs.thinning import thinned
 from .density import DensityTest, Rounding, magnitudes
 from .density_points import Places
 
@@ -41,13 +42,6 @@ def _scale_is_known(exact: Answer) -> bool:
     if isinstance(problem, Regression):
         return not any(term.correlation_names for term in problem.groups)
     return problem is None
-
-
-def thinned(draws: Array, most: int) -> Array:
-    """Up to `most` of `draws` (chain, draw, ...), evenly spread, along one axis."""
-    count = draws.shape[0] * draws.shape[1]
-    chosen = np.linspace(0, count - 1, min(most, count)).astype(int)
-    return draws[np.unravel_index(chosen, draws.shape[:2])]
 
 
 def rounding_of(values: Array) -> float:

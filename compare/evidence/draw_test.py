@@ -11,6 +11,7 @@ from scipy import special
 
 from ...analytic.answer import Whitened
 from ...problem.checks import Array
+from ..inputs.thinning import evenly_spread
 from .families import Family, Measured, centred, chi_square, hermite, measure, tails
 
 LEVEL = 0.01
@@ -122,8 +123,8 @@ class _Products:
     """The products of pairs of whitened coordinates. Those within θ need not have mean 0."""
 
     def __init__(self, z: Array, whitened: Whitened) -> None:
-        spread = np.linspace(0, whitened.gaussian - 1, min(whitened.gaussian, _MOST_CROSSED))
-        self.crossed = np.r_[spread.astype(int), whitened.gaussian : len(z)]
+        spread = evenly_spread(whitened.gaussian, _MOST_CROSSED)
+        self.crossed = np.r_[spread, whitened.gaussian : len(z)]
         self._z = z[self.crossed]
         size = len(self.crossed)
         self.count = size * (size - 1) // 2

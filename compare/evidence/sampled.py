@@ -8,7 +8,6 @@ import numpy as np
 from ...analytic import Answer
 from ...analytic.answer import Whitened
 from ...analytic.marginals import Joined, Marginals
-from ...analytic.predictive import Predictive
 from ...problem import InputError
 from ...problem.checks import EPS, Array, Mask
 from ..inputs.draws import Draws
@@ -31,8 +30,8 @@ class Sampled:
         held = [unknowns[index] for index in np.flatnonzero(self.draws.kept)]
         if new is None:
             return held
-        line_alone = isinstance(new.exact, Predictive) and new.exact.points.line_alone
-        return held + [f"{'line' if line_alone else 'y'} at {name}" for name in new.names]
+        what = "line" if new.exact.points.line_alone else "y"
+        return held + [f"{what} at {name}" for name in new.names]
 
     @cached_property
     def values(self) -> Array:

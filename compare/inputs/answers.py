@@ -13,7 +13,7 @@ from ...problem import InputError
 from ...problem.checks import listing
 from .working import COV, MEAN, NEW_MEAN, NEW_VARIANCE, STEPS, Working, working
 
-MOST_STUDENTS = 20_000
+MOST_STUDENTS = 20_000  # a longer table is no class, and is more likely the data given by mistake
 
 _NAME, _GROUP = "name", "group"
 _NEW = r"(?:pred(?:ictive|icted|iction)?|new)"

@@ -8,8 +8,7 @@ import numpy as np
 from ...problem import InputError
 from ...problem.checks import Array
 
-_MOST = (16, 4096, 8)
-"""The chains, draws and quantities that are looked at; more would only cost time."""
+_CHAINS, _DRAWS, _QUANTITIES = 16, 4096, 8  # that are looked at; more would only cost time
 
 _SURE = 7.0  # standard errors: chance reaches that under once in 10¹¹ tries
 _LEAST_SHARED = 20  # fewer shared moves could be chance in chains that seldom move
@@ -19,7 +18,7 @@ _MOST_INTERLEAVED = 512  # walkers of an ensemble
 
 def require_independent(values: Array) -> None:
     """Refuse `values` (chain, draw, quantity) if the first axis is not independent chains."""
-    values = values[..., :: math.ceil(values.shape[-1] / _MOST[2]) or 1]
+    values = values[..., :: math.ceil(values.shape[-1] / _QUANTITIES) or 1]
     if not values.size:
         return
     if _steps_first(values):
@@ -34,12 +33,12 @@ def require_independent(values: Array) -> None:
             f"chains {pair[0]} and {pair[1]} are the same chain, or merge into one, counting from "
             "0; give each file once, and each chain its own seed"
         )
-    if pair := _in_step(values[: _MOST[0], -_MOST[1] :]):
+    if pair := _in_step(values[:_CHAINS, -_DRAWS:]):
         raise InputError(
             f"chains {pair[0]} and {pair[1]} move in step, counting from 0, as chains do that "
             "share a seed; give each chain its own seed"
         )
-    if len(values) == 1 and (count := _interleaved(values[0, -4 * _MOST[1] :])):
+    if len(values) == 1 and (count := _interleaved(values[0, -4 * _DRAWS :])):
         raise InputError(
             f"the draws seem to be {count} chains that take turns, as in emcee's flat chain; "
             "give them with the axes (chain, draw, ...), or with a `chain` column"
@@ -54,9 +53,9 @@ def _sides(values: Array) -> Array:
 
 def _steps_first(values: Array) -> bool:
     """Whether neighbouring chains are more alike than distant chains or neighbouring draws."""
-    if len(values) <= _MOST[0] or values.shape[1] < 2:
+    if len(values) <= _CHAINS or values.shape[1] < 2:
         return False
-    sides = _sides(values[: _MOST[1], : _MOST[1]])
+    sides = _sides(values[:_DRAWS, :_DRAWS])
     next_chain = (sides[1:] * sides[:-1]).mean()
     far_chain = (sides * np.roll(sides, len(sides) // 2, axis=0)).mean()
     next_draw = (sides[:, 1:] * sides[:, :-1]).mean()

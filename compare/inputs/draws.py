@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...analytic import Answer
-from ...analytic.marginals import Marginals
+from ...analytic.predictive import Predictive
 from ...problem import InputError, Regression
 from ...problem.checks import Array, Indices, Mask, require_room
 from ...problem.model import ModelProblem
@@ -18,7 +18,7 @@ from .chains import require_independent
 from .formats import Expected, Run, opened, paths_in
 from .kinds import of_choice, of_regression
 from .matching.picking import pick
-from .matching.spellings import plain
+from .matching.spellings import bare
 from .names import Names
 from .points import point_names
 from .settling import require_sound, settled
@@ -30,7 +30,7 @@ class Predicted(NamedTuple):
 
     values: Array
     names: Sequence[str]
-    exact: Marginals
+    exact: Predictive
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +117,10 @@ def _expected(exact: Answer) -> Expected:
         shapes = {variable.name: variable.shape for variable in problem.variables}
         return Expected(shapes.__contains__, shapes)
     terms = problem.names if isinstance(problem, Regression) else exact.names
-    dotted = {plain(term) for term in terms if "." in term}
+    dotted = {bare(term) for term in terms if "." in term}
 
     def is_term(column: str) -> bool:
-        return "[" not in column and plain(column.removeprefix("b_")) in dotted
+        return "[" not in column and bare(column.removeprefix("b_")) in dotted
 
     return Expected(is_term, {})
 

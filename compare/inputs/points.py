@@ -1,7 +1,6 @@
 """What to call the points of a prediction."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ...problem.rows import Points
 _MOST_SPELT = 4  # a longer row of the design is too wide for a table's first column
 
 
-def point_names(at: Any, points: Points) -> list[str]:
+def point_names(at: object, points: Points) -> list[str]:
     """A name for each of `points`, which the user gave as `at`."""
     count, width = points.X.shape
     if isinstance(at, Mapping) and at:

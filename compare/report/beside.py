@@ -147,8 +147,8 @@ class Beside:
         has_kl = np.isfinite(test.kl) and not of_choice(self.sampled.exact)
         return [f"Sampling: {', '.join(parts)}", *[kl] * bool(has_kl)]
 
-    def section(self, runs: int, points: int) -> Section:
-        """The table, over how the sampler did in the last of so many `runs`.
+    def section(self, runs: int, points: int, facts: list[str]) -> Section:
+        """The table, over how the sampler did in the last of so many `runs`, and `facts`.
 
         `points` counts the new points, of which only some may have been sampled.
         """
@@ -163,6 +163,8 @@ class Beside:
             )
         if new and len(new.names) < points:
             lines.append(f"Of the {points:,} new points, {len(new.names)} were sampled.")
-        lines += self._sampling(runs) + self.sampled.exact.facts()
+        lines += self._sampling(runs) + facts
         diagnosed = self.has_chains and not of_choice(self.sampled.exact)
-        return Section(title, lines, self.table(), _GUIDE + _CHAINS_GUIDE * diagnosed)
+        return Section(
+            title, lines, self.table(), _GUIDE + _CHAINS_GUIDE * diagnosed, in_threes=True
+        )

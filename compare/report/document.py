@@ -21,6 +21,8 @@ class Section(NamedTuple):
     """A `title` over a `table`, with `lines` under it.
 
     A page adds the `guide` on how to read it, and a `picture`, which is a PNG file's contents.
+    The table's figures are `in_threes` if they go as exact, sampled and error; a narrow page keeps
+    each three on one line.
     """
 
     title: str
@@ -28,6 +30,7 @@ class Section(NamedTuple):
     table: Table | None = None
     guide: str = ""
     picture: bytes = b""
+    in_threes: bool = False
 
 
 def as_text(sections: Iterable[Section]) -> str:

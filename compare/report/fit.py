@@ -39,8 +39,8 @@ class Fit:
     """
 
     exact: Answer
-    at: Any = None
-    weights: Any = None
+    at: object = None
+    weights: object = None
     with_loo: bool = False
     source: str = ""
 
@@ -80,7 +80,8 @@ class Fit:
         lower, upper = each.interval()
         return {"mean": each.mean, "sd": each.sd, "lower": lower, "upper": upper}
 
-    def posterior_section(self) -> Section:
+    def posterior_section(self, facts: list[str]) -> Section:
+        """The table, over those of the answer's `facts` that are not told elsewhere."""
         exact = self.exact
         design = exact.problem.design if of_regression(exact) else None
         whose = design.formula if design else self.source if of_model(exact) else ""
@@ -88,7 +89,7 @@ class Fit:
         if score and of_regression(exact) and exact.learned:
             score.append("The prior was learned from all the rows, which flatters that score.")
         title = f"Exact posterior of {whose}" if whose else "Exact posterior"
-        return Section(title, exact.facts() + score, exact.table())
+        return Section(title, facts + score, exact.table())
 
     def later_sections(self) -> list[Section]:
         """The predictions, and the tests of the model against the data."""
@@ -101,7 +102,7 @@ class Fit:
         # A table's notes come as it is read. A model's come from its posterior.
         notes = self.exact.notes if of_model(self.exact) else ()
         remarks = [Section("Notes on the model", notes)] if notes else []
-        return [self.posterior_section(), *remarks, *self.later_sections()]
+        return [self.posterior_section(self.exact.facts()), *remarks, *self.later_sections()]
 
     def __repr__(self) -> str:
         return as_text(self._sections())

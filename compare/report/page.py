@@ -69,7 +69,7 @@ def as_html(
     return "\n".join(f"<section>{part}</section>" for part in parts)
 
 
-def _cards(table: Table, place: int) -> str:
+def _cards(table: Table, place: int, in_threes: bool) -> str:
     """The rule that turns the table of section number `place` into cards when it does not fit."""
     at, words = f"section:nth-of-type({place})", word_columns(table)
     letters = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -81,15 +81,15 @@ def _cards(table: Table, place: int) -> str:
     return _CARDS.format(
         at=at,
         width=_LETTER * needed + len(letters) + 3,  # with the cells' and the page's padding
-        columns="7fr 6fr 4fr" if "±" in table[0] else "1fr 1fr",  # exact, sampled and ± in a line
+        columns="7fr 6fr 4fr" if in_threes else "1fr 1fr",
         labels=" ".join(labels),
     )
 
 
 def as_page(sections: Sequence[Section], verdict: str) -> str:
     """One page that needs no other file."""
-    tables = [(s.table, place) for place, s in enumerate(sections, 1) if s.table]
-    style = _STYLE + "".join(_cards(table, place) for table, place in tables)
+    cards = (_cards(s.table, place, s.in_threes) for place, s in enumerate(sections, 1) if s.table)
+    style = _STYLE + "".join(cards)
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

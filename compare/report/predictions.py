@@ -1,9 +1,8 @@
 """Predictions at new points: as a section, as a part of report.json, and as predictions.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class Predictions:
 
     new: Predictive
     names: Sequence[str]
-    at: Any = None
+    at: object = None
 
     @property
     def line_alone(self) -> bool:
@@ -69,7 +68,7 @@ class Predictions:
             theirs[name] = cells
         return as_csv(theirs | ours)
 
-    def _given(self) -> list[tuple[str, Any]]:
+    def _given(self) -> list[tuple[str, Iterable[object]]]:
         """The columns of `at`, with each cell as it was typed."""
         problem, count = self.new.problem, len(self.new)
         if self.at is None:

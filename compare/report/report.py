@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...analytic import Answer
-from ...analytic.predictive import Predictive
 from ...analytic.text import Table
 from ...problem import InputError
 from ...problem.checks import Array
@@ -54,7 +53,7 @@ class Report:
     sampled: Sampled | None = None
     density: DensityTest | None = None
     derivation: Table | None = None
-    at: Any = None
+    at: object = None
     draws: "DataTree | None" = None
     runs: int = 1
     source: str = ""
@@ -128,9 +127,12 @@ class Report:
     def _main_section(self) -> Section:
         if self.derivation:
             return Section("Your figures beside the exact ones", (), self.derivation)
+        # A model's facts open with its likelihoods, which stand under "What was checked" here.
+        told = len(self.exact.problem.likelihoods) if of_model(self.exact) else 0
+        facts = self.exact.facts()[told:]
         if self._beside is None:
-            return self.fit.posterior_section()
-        return self._beside.section(self.runs, len(self.fit.predictive or ()))
+            return self.fit.posterior_section(facts)
+        return self._beside.section(self.runs, len(self.fit.predictive or ()), facts)
 
     def table(self) -> Table:
         """The main table, as rows of text under a header."""
@@ -139,9 +141,7 @@ class Report:
     def sections(self) -> list[Section]:
         """The verdict, what was checked, the main table, and what there is to say of the model."""
         later = [] if self.derivation else self.fit.later_sections()
-        checked, main = self._checked_section(), self._main_section()
-        main = main._replace(lines=[line for line in main.lines if line not in checked.lines])
-        return [self._heading(), checked, main, *later]
+        return [self._heading(), self._checked_section(), self._main_section(), *later]
 
     def __repr__(self) -> str:
         heading, checked, *rest = self.sections()
@@ -169,7 +169,7 @@ class Report:
         """The contents of report.json."""
         record, test, beside = self.fit.record(), self.test, self._beside
         new = self.sampled and self.sampled.draws.predicted
-        if self.at is None and new and isinstance(new.exact, Predictive):
+        if self.at is None and new:
             record["predictive"] = Predictions(new.exact, new.names).record()
         chains, length = self.sampled.values.shape[:2] if self.sampled else (None, None)
         header, *rows = self.derivation or [[]]

@@ -20,7 +20,7 @@ from .wrong_model import MIX_UPS, WrongModel, number
 _SYMBOLS = {"sd": "σ", "variance": "σ²", "precision": "1/σ²"}
 _MOST_SD = 1e70  # its fourth power must stay within float64
 _MARGIN = 100  # see `dropped_row`
-_RESCALED = ("noise-scale",)
+_RESCALED = ("noise-scale",)  # the kind that fits any mistake that only changes a known σ
 
 
 def fixed(problem: Regression) -> Iterator[WrongModel]:
@@ -166,7 +166,7 @@ def other_response(gap: Gap) -> Iterator[WrongModel]:
     problem, test, factor, K = gap.problem, gap.test, gap.problem.factor, len(gap.problem.names)
     if isinstance(problem.noise, Known) or not problem.is_plain or problem.term_prior.scaled:
         return
-    if problem.rows <= K or POINTS_A_PARAMETER * (K + 1) > len(test.lp):
+    if problem.rows <= K or len(test.lp) < POINTS_A_PARAMETER * (K + 1):
         return
     w, precision = gap.at.terms, gap.at.scales["sigma"] ** -2.0
     apart = np.vstack([w.T, precision])

@@ -12,7 +12,7 @@ from .matched import Reading
 from .picking import Element, Picked, Variables, find, first
 from .readings import Key, offsets
 from .scales import r_name
-from .spellings import factors, levels, lined_up, paired, plain
+from .spellings import bare, factors, levels, lined_up, paired
 
 _STEMS = ("theta", "alpha", "a", "u", "eta", "z")
 _CUSTOMARY = (
@@ -63,13 +63,13 @@ def _rstanarm(variables: Variables, key: Key) -> Picked | None:
     """It has all the effects in one vector, with names such as b[(Intercept) g:a]."""
     if not (b := find(variables, "b")) or len(b.axes) != 1:
         return None
-    column, places, found = plain(r_name(key.term.columns[key.column])), [], []
+    column, places, found = bare(r_name(key.term.columns[key.column])), [], []
     for place, label in enumerate(b.labels):
         before, separator, level = label.partition(f" {key.term.factor}:")
         # The effects of g:h are labelled g:h:a:p, and those are no levels of g.
         if (
             separator
-            and plain(before) == column
+            and bare(before) == column
             and level.count(":") == key.term.levels[0].count(":")
         ):
             places.append(place)
@@ -124,7 +124,7 @@ def columns_of(picked: Picked, keys: Sequence[Key]) -> list[Picked]:
     if not counts(labels):
         ours = [r_name(key.term.columns[key.column]) for key in keys]
         ours = [ours[0], "slope"] if len(keys) == 2 and "slope" in labels else ours
-        if len(pairs := paired(ours, [str(label) for label in labels], (plain,))) < len(keys):
+        if len(pairs := paired(ours, [str(label) for label in labels], (bare,))) < len(keys):
             raise InputError(
                 f"{picked.name} is labelled {listing(labels)}, which cannot be matched to "
                 f"{listing(key.name for key in keys)}; name each one's slice, as "

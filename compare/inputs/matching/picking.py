@@ -12,7 +12,7 @@ from ....problem import InputError
 from ....problem.checks import Indices
 from ....problem.groups import variable_name
 from ..variables import Shaped, Variable, inventory
-from .spellings import paired, plain, tight
+from .spellings import bare, paired, tight
 
 type Variables = Mapping[str, Variable]
 
@@ -66,15 +66,15 @@ def find(variables: Variables, name: str) -> Picked | None:
     for axis, label in reversed(list(enumerate(wanted))):
         if label.strip() not in (":", ""):
             labels = [str(each) for each in picked.axes[axis]]
-            if not (pair := paired([label], labels, (tight, _plain_label))):
+            if not (pair := paired([label], labels, (tight, _bare_label))):
                 return None
             picked = picked.at(axis, pair[0])
     return picked
 
 
-def _plain_label(label: str) -> str:
-    """As `plain`, but b[1,12] must not find b[11,2]."""
-    return plain(label.replace(",", ";"))
+def _bare_label(label: str) -> str:
+    """As `bare`, but b[1,12] must not find b[11,2]."""
+    return bare(label.replace(",", ";"))
 
 
 def pick(variables: Variables, name: str) -> Picked:
@@ -91,7 +91,7 @@ def first(variables: Variables, names: Iterable[str]) -> Picked | None:
         if picked := find(variables, name):
             return picked
         stem, bracket, rest = name.rpartition("[") if name.endswith("]") else (name, "", "")
-        pair = paired([stem], offered, (plain,))
+        pair = paired([stem], offered, (bare,))
         if pair and (picked := find(variables, offered[pair[0]] + bracket + rest)):
             return picked
     return None

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 
 from ....problem import InputError, Regression
-from ....problem.checks import listing
 from ....problem.groups import GroupTerm
 from ..variables import inventory
 from .matched import Conversion, Part, Reading
@@ -17,12 +16,10 @@ POWERS = {"sd": 1.0, "var": 0.5, "precision": -0.5}
 _CUSTOMARY = ("sigma_{0}", "sd_{0}", "tau_{0}", "{0}_sigma", "{0}_sd")
 
 
-def keys_for(scale: str) -> dict[str, float]:
-    """What a mapping may call `scale`, each with its power: sd(1|g), var(1|g), precision(1|g)."""
-    if scale.startswith("cor("):
-        return {scale: 1.0}
-    inside = scale.removeprefix("sd(").removesuffix(")") if scale != "sigma" else scale
-    return {scale: 1.0} | {f"{form}({inside})": power for form, power in POWERS.items()}
+def keys_for(sd: str) -> dict[str, float]:
+    """What a mapping may call that `sd`, each with its power: sd(1|g), var(1|g), precision(1|g)."""
+    inside = sd.removeprefix("sd(").removesuffix(")")
+    return {sd: 1.0} | {f"{form}({inside})": power for form, power in POWERS.items()}
 
 
 def given(scale: str, start: int, picked: Picked, power: float = 1.0) -> Part:
@@ -48,7 +45,7 @@ def found(
         reading = Reading(f"{guesses[0]} was taken for {scale}.")
         elements = Picked.whole(guesses[0], variables[guesses[0]]).elements
         return Part(scale, start, elements, (reading,), guessed=True)
-    raise InputError(_missing(offered, scale))
+    raise InputError(_missing(offered, scale, is_sd=scale in problem.scales))
 
 
 def r_name(column: str) -> str:
@@ -86,7 +83,7 @@ def _customary(scale: str, scales: Sequence[str], groups: Sequence[GroupTerm]) -
     return names
 
 
-def _missing(variables: Variables, scale: str) -> str:
+def _missing(variables: Variables, scale: str, *, is_sd: bool) -> str:
     if scale == "sigma":
         return (
             f"the noise is not known, but no single number is named sigma; {inventory(variables)}. "
@@ -94,8 +91,8 @@ def _missing(variables: Variables, scale: str) -> str:
             "precision=), or give the noise as Known(...)"
         )
     mend = f"Pair it with yours, as --coefficients '{scale}=NAME' (in Python, a mapping)"
-    if scale.startswith("cor("):
-        mend += "; if your effects are independent, as Bambi's (x|g) are, write (x||g)"
+    if is_sd:
+        mend += f", or use {' or '.join(list(keys_for(scale))[1:])} as the key"
     else:
-        mend += f", or use {listing(list(keys_for(scale))[1:]).replace(', ', ' or ')} as the key"
+        mend += "; if your effects are independent, as Bambi's (x|g) are, write (x||g)"
     return f"no variable is named after {scale}; {inventory(variables)}. {mend}"

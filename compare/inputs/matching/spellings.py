@@ -11,7 +11,7 @@ def tight(name: str) -> str:
     return "".join(name.split())
 
 
-def plain(name: str) -> str:
+def bare(name: str) -> str:
     """A term without what libraries write differently: C(g)[T.b] is brms's gb."""
     name = re.sub(r"(?<=\[)T\.|\bnp\.|\b(?:C|(?:as\.)?factor)\((\w+)\)", r"\1", name)
     name = re.sub(r"\*\*|[-^+*/]", lambda found: _BRMS_OPERATORS[found[0]], name)
@@ -31,13 +31,13 @@ def levels(term: str) -> str:
 
 def _levels_last(term: str) -> str:
     """Bambi writes g[T.b]:k[T.q] as g:k[b, q]."""
-    return plain(f"{factors(term)}|{levels(term).replace(',', ';')}")
+    return bare(f"{factors(term)}|{levels(term).replace(',', ';')}")
 
 
 def _any_order(term: str) -> str:
     """x:g[T.b] is g[T.b]:x."""
     ordered = sorted(factors(term).split(":")), sorted(tight(levels(term)).split(","))
-    return plain("|".join(":".join(part) for part in ordered))
+    return bare("|".join(":".join(part) for part in ordered))
 
 
 def _loose_level(label: str) -> str:
@@ -47,7 +47,7 @@ def _loose_level(label: str) -> str:
     return re.sub(r"[\s:_.,]+", "_", label).casefold()
 
 
-TERM_SPELLINGS = (str, plain, _levels_last, _any_order)
+TERM_SPELLINGS = (str, bare, _levels_last, _any_order)
 LEVEL_SPELLINGS = (str, _loose_level)
 
 

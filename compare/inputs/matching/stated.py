@@ -10,7 +10,7 @@ from .effects import columns_of
 from .picking import Picked, Variables, pick
 from .readings import TERMS, Key
 from .scales import keys_for
-from .spellings import factors, paired, plain, tight
+from .spellings import bare, factors, paired, tight
 
 
 @dataclass
@@ -100,9 +100,12 @@ def _from_mapping(
     for term in terms:
         if factors(term) not in terms:
             blocks.setdefault(factors(term), []).append(term)
-    forms = {key: (scale, power) for scale in scales for key, power in keys_for(scale).items()}
+    correlations = [name for key in keys for name in key.term.correlation_names]
+    sds = [scale for scale in scales if scale not in correlations]
+    forms = {key: (sd, power) for sd in sds for key, power in keys_for(sd).items()}
+    forms |= {name: (name, 1.0) for name in correlations}
     ours = list(dict.fromkeys([*blocks, *(key.name for key in keys), *forms, TERMS]))
-    pairs = paired(list(mapped), ours, (str, tight, plain))
+    pairs = paired(list(mapped), ours, (str, tight, bare))
     result, rest = Stated(), None
     for place, (key, name) in enumerate(mapped.items()):
         if place not in pairs:

@@ -8,7 +8,7 @@ from ....problem import InputError
 from ....problem.checks import distinct_names, listing
 from ..variables import inventory
 from .picking import Element, Picked, Variables, without
-from .spellings import LEVEL_SPELLINGS, TERM_SPELLINGS, factors, levels, lined_up, paired, plain
+from .spellings import LEVEL_SPELLINGS, TERM_SPELLINGS, bare, factors, levels, lined_up, paired
 
 _INTERCEPTS = ("mu", "alpha", "a", "b0", "beta0")  # what a model with no other term calls it
 
@@ -125,7 +125,7 @@ def _by_name(
 
 def _own(picked: Picked, terms: Sequence[str]) -> bool:
     """Whether the variable is named after its terms, as Bambi's are."""
-    return plain(picked.name) in {plain(factors(term)) for term in terms}
+    return bare(picked.name) in {bare(factors(term)) for term in terms}
 
 
 def _by_label(

@@ -67,6 +67,14 @@ def canvas(
     return made, panels
 
 
+def in_pairs(count: int, height: float, *, left: float, gap: float) -> tuple[Figure, np.ndarray]:
+    """A `canvas` with so many panels, two to a row, in the order of reading."""
+    made, panels = canvas((count + 1) // 2, min(count, 2), height, left=left, gap=gap)
+    for spare in panels.flat[count:]:
+        spare.remove()
+    return made, panels.ravel()[:count]
+
+
 def room_for(names: Sequence[str]) -> float:
     """The inches that `names` take as ticks beside a panel."""
     font = FontProperties(size=RC["font.size"])

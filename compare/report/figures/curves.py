@@ -17,7 +17,7 @@ from .style import DATA, EXACT, GUIDE, axes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-type Features = Callable[[Array], Any] | None
+type Features = Callable[[Array], object] | None
 
 MOST_POINTS = 2000
 """More would only blacken a scatter plot."""
@@ -41,7 +41,9 @@ def _inputs(x: ArrayLike) -> Array:
     return values
 
 
-def _points(problem: Regression, x: Array, features: Features, weights: Any = None) -> Points:
+def _points(
+    problem: Regression, x: Array, features: Features, weights: ArrayLike | None = None
+) -> Points:
     if features is not None and not callable(features):
         raise InputError("features must be a function that turns x into rows of the design")
     if features is not None:
@@ -106,7 +108,7 @@ def band(
     *,
     features: Features = None,
     level: float = 0.95,
-    weights: Any = None,
+    weights: ArrayLike | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The fitted curve, inside the intervals at `level` of the line alone and of a new y.

@@ -11,8 +11,9 @@ from ....analytic import Answer, Posterior
 from ....analytic.marginals import Marginals
 from ....problem import InputError
 from ....problem.checks import Array, finite, listing, require_flag, require_kind
+from ...inputs.thinning import evenly_spread
 from .curves import MOST_POINTS, centres, regression_of
-from .style import EXACT, GUIDE, SAMPLED, axes, figure, plain
+from .style import EXACT, GUIDE, SAMPLED, axes, figure, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +44,11 @@ def bars(edges: Array, heights: Array, ax: "Axes") -> None:
 
 
 def _curve(
-    quantiles: Array, logpdf: Callable[[Array], Array], draws: Any, ax: "Axes", style: Any
+    quantiles: Array,
+    logpdf: Callable[[Array], Array],
+    draws: ArrayLike | None,
+    ax: "Axes",
+    style: dict[str, Any],
 ) -> "Axes":
     if draws is not None and (draws := finite(draws, "draws")).size:
         own = _reach(np.quantile(draws, special.ndtr(_SCORES)))
@@ -127,7 +132,7 @@ def scales(exact: Answer, draws: Any = None, *, ax: Any = None) -> np.ndarray:
     for panel, index in zip(panels, shown.tolist(), strict=True):
         name = exact.unknowns[index]
         own = None if draws is None else draws.get(name)
-        density(exact.each, own, index=index, ax=panel).set_xlabel(plain(name))
+        density(exact.each, own, index=index, ax=panel).set_xlabel(literal(name))
     return panels
 
 
@@ -148,7 +153,7 @@ def groups(
     names = levels[key]
     start = exact.names.index(f"{key}[{names[0]}]")
     middles = centres(exact.marginals)[start : start + len(names)]
-    ranks = np.linspace(0, len(names) - 1, min(len(names), _MOST_LEVELS)).round().astype(int)
+    ranks = evenly_spread(len(names), _MOST_LEVELS)
     shown, ax = middles.argsort()[ranks], axes(ax)
     lower, upper = exact.marginals.take(start + shown).interval(level)
     named = len(names) <= MOST_NAMED
@@ -158,16 +163,16 @@ def groups(
         ranks + 1, lower, upper, color=EXACT, lw=1.5 if named else 0.7, alpha=0.6, label=label
     )
     ax.plot(middles[shown], ranks + 1, "o", color=EXACT, ms=4 if named else 2, label="exact mean")
-    ax.set_xlabel(plain(key))
+    ax.set_xlabel(literal(key))
     if named:
-        ax.set_yticks(ranks + 1, [plain(names[index], 16) for index in shown])
+        ax.set_yticks(ranks + 1, [literal(names[index], 16) for index in shown])
     else:
         part = f"{len(shown)} of " if len(shown) < len(names) else ""
         ax.set_ylabel(f"rank ({part}{len(names):,} levels)")
     return ax
 
 
-def two_positions(pair: Any, count: int) -> list[int]:
+def two_positions(pair: object, count: int) -> list[int]:
     """`pair`, checked to be two of so many coefficients."""
     places = np.array(pair, dtype=object)
     if places.shape != (2,) or not all(
@@ -207,5 +212,5 @@ def joint(
         ax.plot(*outline.T, color=EXACT, linewidth=1.2, label="exact 50%, 90%, 99%")
         if draws is None:
             ax.fill(*outline.T, color=EXACT, alpha=0.2, linewidth=0)
-    ax.set(xlabel=plain(exact.names[pair[0]]), ylabel=plain(exact.names[pair[1]]))
+    ax.set(xlabel=literal(exact.names[pair[0]]), ylabel=literal(exact.names[pair[1]]))
     return ax

@@ -11,9 +11,9 @@ from ...evidence.sampled import Sampled
 from ...inputs.kinds import of_choice
 from ..beside import Beside
 from . import densities
-from .canvas import BESIDE, canvas, room_for
+from .canvas import BESIDE, canvas, in_pairs, room_for
 from .fit_figures import density_grid
-from .style import CHAINS, EXACT, GUIDE, SAMPLED, legend, plain
+from .style import CHAINS, EXACT, GUIDE, SAMPLED, legend, literal
 from .tails import draw_tail
 
 _PANELS = 4  # quantities that are traced
@@ -60,7 +60,7 @@ def _errors(beside: Beside, shown: list[int]) -> Figure:
     """The table's errors, with intervals that hold at 99% for all the quantities together."""
     sampled, table = beside.sampled, {key: each[shown] for key, each in beside.columns.items()}
     reach = -special.ndtri(LEVEL / (4 * sampled.scored.sum()))  # two sides of a mean and an sd
-    names = [plain(sampled.labels[index], 24) for index in shown]
+    names = [literal(sampled.labels[index], 24) for index in shown]
     made, (panels,) = canvas(1, 2, 0.3 + 0.23 * len(shown), left=room_for(names), gap=0.45)
     rows, unit = np.arange(len(shown)), table["exact_sd"]
     gaps = table["mean"] - table["exact_mean"]
@@ -96,13 +96,13 @@ def trace(sampled: Sampled) -> Figure:
     made, panels = canvas(len(shown), 2, 1.15, left=0.45, gap=0.85)
     for (left, right), index in zip(panels, shown, strict=True):
         densities.density(sampled.each, sampled.values[..., index], index=index, ax=left)
-        left.set(xlabel=plain(sampled.labels[index], 30), yticks=[])
+        left.set(xlabel=literal(sampled.labels[index], 30), yticks=[])
         _chains(sampled.values[..., index], right)
     return legend(made)
 
 
 def _choice_trace(sampled: Sampled) -> Figure:
-    names, places = [plain(name, 14) for name in sampled.labels], np.arange(len(sampled.labels))
+    names, places = [literal(name, 14) for name in sampled.labels], np.arange(len(sampled.labels))
     room = room_for(names)
     made, ((left, right),) = canvas(1, 2, max(1.6, 0.2 * len(names)), left=room, gap=room)
     left.barh(places, sampled.mean, color=SAMPLED, height=0.6, label="sampled")
@@ -122,12 +122,12 @@ def _rank(beside: Beside) -> Figure:
     since chains that are apart have a low ESS for that very reason.
     """
     sampled, shown = beside.sampled, _traced(beside.sampled)
-    chains, columns = len(sampled.values), min(len(shown), 2)
+    chains = len(sampled.values)
     reach = np.sqrt(np.log(2 * chains * len(shown) / LEVEL) / 2)
     ess = np.fmin(beside.columns["ess_bulk"], beside.columns["ess_tail"])
-    made, panels = canvas(-(-len(shown) // columns), columns, 1.3, left=BESIDE, gap=0.75)
+    made, panels = in_pairs(len(shown), 1.3, left=BESIDE, gap=0.75)
     shares = np.linspace(0, 1, 101)
-    for ax, index in zip(panels.flat, shown, strict=False):
+    for ax, index in zip(panels, shown, strict=True):
         ordered = np.sort(sampled.values[..., index], axis=1)
         edges = np.quantile(ordered, shares)
         below = np.array([chain.searchsorted(edges, "right") / len(chain) for chain in ordered])
@@ -136,9 +136,7 @@ def _rank(beside: Beside) -> Figure:
         for number, gaps in enumerate(below - below.mean(axis=0)):
             label = None if number else _CHAIN_LABEL
             ax.plot(shares, gaps, color=CHAINS[number % len(CHAINS)], lw=1.2, label=label)
-        ax.set(xlabel=f"rank in {plain(sampled.labels[index], 22)}", xticks=[0, 0.5, 1])
-    for ax in panels[:, 0]:
+        ax.set(xlabel=f"rank in {literal(sampled.labels[index], 22)}", xticks=[0, 0.5, 1])
+    for ax in panels[::2]:
         ax.set_ylabel("ECDF − even")
-    for spare in panels.flat[len(shown) :]:
-        spare.remove()
     return legend(made)

@@ -14,11 +14,13 @@ from ....problem.checks import Array
 from ....problem.rows import Batch, Points
 from ...evidence.sampled import Sampled
 from ...inputs.kinds import of_model, of_regression
+from ...inputs.thinning import evenly_spread
 from . import curves, densities
-from .canvas import BESIDE, canvas, room_for
-from .style import EXACT, legend, plain
+from .canvas import BESIDE, canvas, in_pairs, room_for
+from .style import EXACT, legend, literal
 
 _MOST_DENSITIES = 12  # panels in a figure, which is then about a page high
+_ALONG_A_CURVE = 200  # points, between which it looks smooth
 _MOST_KEYS = 6  # kinds of effect, each of which takes a panel
 
 
@@ -52,13 +54,10 @@ def density_grid(
 ) -> Figure:
     """A panel for each of the first few quantities `shown`, over any `draws` (..., quantity)."""
     shown = shown[:_MOST_DENSITIES]
-    columns = min(len(shown), 2)
-    made, panels = canvas(-(-len(shown) // columns), columns, 1.6, left=0.45, gap=0.6)
-    for ax, index in zip(panels.flat, shown, strict=False):
+    made, panels = in_pairs(len(shown), 1.6, left=0.45, gap=0.6)
+    for ax, index in zip(panels, shown, strict=True):
         densities.density(each, None if draws is None else draws[..., index], index=index, ax=ax)
-        ax.set(xlabel=plain(names[index], 30), yticks=[])
-    for spare in panels.flat[len(shown) :]:
-        spare.remove()
+        ax.set(xlabel=literal(names[index], 30), yticks=[])
     return legend(made)
 
 
@@ -72,14 +71,11 @@ def _scales(exact: Answer, sampled: Sampled | None) -> Figure:
 def _groups(exact: Posterior) -> Figure:
     kinds = [(key, term.levels) for term in exact.problem.groups for key in term.keys][:_MOST_KEYS]
     named = [levels for _, levels in kinds if len(levels) <= densities.MOST_NAMED]
-    room = max([BESIDE, *(room_for([plain(name, 16) for name in levels]) for levels in named)])
+    room = max([BESIDE, *(room_for([literal(name, 16) for name in levels]) for levels in named)])
     height = max([1.5 if len(named) == len(kinds) else 3, *(0.2 * len(each) for each in named)])
-    columns = min(len(kinds), 2)
-    made, panels = canvas(-(-len(kinds) // columns), columns, height, left=room, gap=room)
-    for ax, (key, _) in zip(panels.flat, kinds, strict=False):
+    made, panels = in_pairs(len(kinds), height, left=room, gap=room)
+    for ax, (key, _) in zip(panels, kinds, strict=True):
         densities.groups(exact, key, ax=ax)
-    for spare in panels.flat[len(kinds) :]:
-        spare.remove()
     return legend(made)
 
 
@@ -87,14 +83,14 @@ def _fit(exact: Posterior) -> Figure:
     """The curve with its bands if there is one numeric column; else observed against fitted."""
     problem, design = exact.problem, exact.problem.design
     made, ((ax,),) = canvas(legend_rows=2)
-    response = plain(design.response) if design else "y"
+    response = literal(design.response) if design else "y"
     rows = problem.data(curves.MOST_POINTS)
     weight = float(np.median(rows.row_weights))
     if design and (column := _one_column(problem)):
         name, grid = column
         curves.band(exact, grid, weights=weight, ax=ax)
         curves.data(design.sample[name], design.sample[design.response], ax=ax)
-        ax.set(xlabel=plain(name), ylabel=response)
+        ax.set(xlabel=literal(name), ylabel=response)
     else:
         _against_fitted(exact, rows, weight, ax)
         ax.set(xlabel=f"fitted {response}", ylabel=f"observed {response}")
@@ -111,7 +107,7 @@ def _one_column(problem: Regression) -> tuple[str, Array] | None:
     [(name, extent)] = design.variables.items()
     if not isinstance(extent, tuple):
         return None
-    grid = np.linspace(*extent, 200)
+    grid = np.linspace(*extent, _ALONG_A_CURVE)
     try:
         problem.points({name: grid})
     except InputError:  # the formula takes no values between those in the table, as with C(x)
@@ -130,8 +126,7 @@ def _against_fitted(exact: Posterior, rows: Batch, weight: float, ax: Axes) -> N
         ax.fill_between(ends, ends - half, ends + half, **style)
         ax.plot(ends, ends, color=EXACT, zorder=4, label="exact mean, with the groups' effects")
     else:
-        order = fitted.argsort()
-        some = order[np.linspace(0, len(order) - 1, min(len(order), 200)).round().astype(int)]
+        some = fitted.argsort()[evenly_spread(len(fitted), _ALONG_A_CURVE)]
         points = Points(rows.X[some], np.full(len(some), weight))
         curves.band(exact, fitted[some], features=lambda _: points, ax=ax)
     curves.data(fitted, rows.y, ax=ax)

@@ -65,7 +65,7 @@ def axes(ax: "Axes | None") -> "Axes":
     return ax
 
 
-def plain(name: str, most: int = 36) -> str:
+def literal(name: str, most: int = 36) -> str:
     """A user's name as Matplotlib text that is shown as it is, and cut short if it is long."""
     name = printable(name)
     half = most // 2

@@ -10,7 +10,7 @@ from ...evidence.findings import tail_words
 from ...evidence.regions import MissedTail
 from ...evidence.sampled import Sampled
 from .densities import bars, histogram
-from .style import EXACT, MISSED, plain
+from .style import EXACT, MISSED, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,8 +45,8 @@ def draw_tail(sampled: Sampled, index: int, missed: MissedTail | None, ax: "Axes
         part = curve(missed.edge, lowest if missed.below else highest)
         ax.fill_between(*part, **style, label="missed by the draws")
         words = tail_words(sampled, missed)
-        ax.set_title(plain(words[0].upper() + words[1:], 140), size=11, wrap=True)
-    ax.set(xlabel=plain(sampled.labels[index]), yticks=[], ylim=(0, None), ylabel="density")
+        ax.set_title(literal(words[0].upper() + words[1:], 140), size=11, wrap=True)
+    ax.set(xlabel=literal(sampled.labels[index]), yticks=[], ylim=(0, None), ylabel="density")
     if is_log:
         ax.set(xscale="log", ylabel="density of the log")
         ax.xaxis.set_major_formatter("{x:g}")
