@@ -4,6 +4,8 @@ import html
 import io
 import json
 import re
+import subprocess
+import sys
 
 import arviz as az
 import pytest
@@ -31,6 +33,16 @@ def test_the_summary_is_arvizs(length, correlation):
     assert ours["ess_tail"].tolist() == pytest.approx(
         [*tail["w"].values, tail["sigma"].item()], 1e-3
     )
+
+
+def test_a_fit_loads_nothing_that_judges():
+    code = (
+        "import sys; from conjugacy import analytic, compare;"
+        "str(compare.Fit(analytic.Gaussian([0], [[1]])));"
+        "sys.exit('conjugacy.compare.evidence.sampled' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    assert set(compare.__all__) <= set(dir(compare))
 
 
 def test_tiny_units_keep_their_ess():
@@ -114,6 +126,7 @@ def test_a_report_on_a_model_prints_it_and_says_that_it_judges_the_sampler():
     assert "This judges the sampler" in text
     assert "mu ~ Normal(0, sd=5)" in text
     assert re.search(r"tau ~ HalfNormal\(5\), sd 3.01 .*theta \(8\) ~ Normal\(mu, sd=tau\)", text)
+    assert [text.count(fact) for fact in exact.facts()] == [1] * 3
     assert text.count("8 observations") == 1
     [note] = exact.notes
     assert note in text

@@ -1,7 +1,5 @@
 """Autocorrelation times of many series at once."""
 
-from typing import Any
-
 import numpy as np
 from scipy import fft
 
@@ -11,22 +9,28 @@ _CONSTANT = 1e-12  # a series that varies by less than this share of its size va
 _LEAST_TAU = 0.1  # an estimate below this, from chains that swing to and fro, is noise
 
 
+def in_halves(series: Array) -> Array:
+    """Each chain as two, so that a drift shows as a gap between them. An odd middle draw goes."""
+    count, chains, length = series.shape
+    even = np.delete(series, length // 2, axis=2) if length % 2 else series
+    return even.reshape(count, 2 * chains, length // 2)
+
+
 def autocorrelations(series: Array) -> Array:
     """The autocorrelation at each lag of each of `series` (feature, chain, draw).
 
     Chains are split in two, and differences between the halves count as autocorrelation (Vehtari
     and others, 2021). A constant series has 1 at every lag.
     """
-    half = series.shape[-1] // 2
-    halves = np.concatenate([series[..., :half], series[..., -half:]], axis=1)
-    means = halves.mean(axis=-1, keepdims=True)
+    halves = in_halves(series)
+    half, means = halves.shape[-1], halves.mean(axis=-1, keepdims=True)
     centred = halves - means
     size = np.abs(centred).max(axis=(1, 2), keepdims=True) + np.ptp(means, axis=1, keepdims=True)
     constant = size.ravel() <= _CONSTANT * np.abs(means).max(axis=(1, 2))
     size[constant] = np.inf
     # In units of `size` float32 has digits to spare, and halves the time of the transforms.
     length = fft.next_fast_len(2 * half, real=True)
-    spectrum: Any = fft.rfft((centred / size).astype(np.float32), length)
+    spectrum = np.asarray(fft.rfft((centred / size).astype(np.float32), length), np.complex64)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
     covariance = np.asarray(fft.irfft(power, length), dtype=float)[:, :half] / half
     between = (means / size).var(axis=1, ddof=1)

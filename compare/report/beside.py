@@ -41,29 +41,36 @@ class Beside:
     @cached_property
     def columns(self) -> dict[str, Array]:
         """The columns of summary.csv, with an entry for each of `sampled.labels`."""
+        if not (self.has_chains and self.sampled.values.size):
+            return self._printed
+        return self._printed | {"ess_tail": summary.tail_ess(self.sampled.values)}
+
+    @cached_property
+    def _printed(self) -> dict[str, Array]:
+        """The `columns` but for the tails' ESS, which the table does not show."""
         sampled, values = self.sampled, self.sampled.values
         exact = {"exact_mean": sampled.each.mean, "exact_sd": sampled.each.sd}
         if not values.size:
             blank = np.full(len(sampled.labels), np.nan)
             return exact | dict.fromkeys(("mean", "sd", *summary.DIAGNOSTICS), blank)
         if self.has_chains:
-            errors = summary.of_chains(values)
+            errors = summary.of_chains(values, tails=False)
         else:
             errors = summary.of_independent(values, values[..., 0].size / sampled.repeats)
         return exact | {"mean": sampled.mean, "sd": sampled.sd} | errors
 
     @property
     def least_ess(self) -> float:
-        return float(np.fmin.reduce(self.columns["ess_bulk"]))
+        return float(np.fmin.reduce(self._printed["ess_bulk"]))
 
     @property
     def largest_r_hat(self) -> float:
-        return float(np.fmax.reduce(self.columns["r_hat"]))
+        return float(np.fmax.reduce(self._printed["r_hat"]))
 
     @np.errstate(all="ignore")
     def _worst(self) -> list[int]:
         """The worst quantities by each measure that a sentence of the report may quote."""
-        sampled, columns = self.sampled, self.columns
+        sampled, columns = self.sampled, self._printed
         if sampled.test is None:
             return []
         measures = [
@@ -99,7 +106,7 @@ class Beside:
     def table(self) -> Table:
         exact, labels = self.sampled.exact, self.sampled.labels
         if of_choice(exact):
-            figures = np.nan_to_num([self.columns[k] for k in ("exact_mean", "mean", "mcse_mean")])
+            figures = np.nan_to_num([self._printed[k] for k in ("exact_mean", "mean", "mcse_mean")])
             rows = ([labels[k], *(f"{value:.4f}" for value in figures[:, k])] for k in self.shown)
             return [["hypothesis", "exact probability", "sampled", "±"], *rows]
         header = ["term", "exact mean", "sampled", "±", "exact sd", "sampled", "±"]
@@ -111,7 +118,7 @@ class Beside:
         return [header, *rows]
 
     def _cells(self, index: int) -> list[str]:
-        row = {name: float(values[index]) for name, values in self.columns.items()}
+        row = {name: float(values[index]) for name, values in self._printed.items()}
         scale = row["exact_sd"] if row["exact_sd"] < np.inf else row["sd"]
         # An sd that is far too small keeps digits of its own, so that its ratio can be read off.
         narrow = row["sd"] if 0 < row["sd"] < scale / 10 else scale

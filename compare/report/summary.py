@@ -5,13 +5,15 @@ normalization, folding, and localization". A test holds the figures equal to Arv
 functions take three times as long, and importing them takes longer than a whole verdict.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from ...problem.checks import Array
-from ..evidence.autocorrelation import autocorrelations
+from ..evidence.autocorrelation import autocorrelations, in_halves
 from ..evidence.draw_test import LEAST_DRAWS
 
 DIAGNOSTICS = ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat")
@@ -19,19 +21,34 @@ DIAGNOSTICS = ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat")
 _BLOCK = 100_000  # draws in a working array, which then stays in the processor's cache
 
 
+def of_chains(values: Array, *, tails: bool = True) -> dict[str, Array]:
+    """The `DIAGNOSTICS` of `values` (chain, draw, quantity); NaN for what is short or constant.
+
+    Without `tails` their ESS is NaN too, which saves about a quarter of the time.
+    """
+    *first, r_hat = _in_blocks(values, _diagnostics, len(DIAGNOSTICS) - 1)
+    tail = tail_ess(values) if tails else np.full_like(r_hat, np.nan)
+    return dict(zip(DIAGNOSTICS, [*first, tail, r_hat], strict=True))
+
+
+def tail_ess(values: Array) -> Array:
+    """The lesser ESS of the 5% and the 95% quantile, for each quantity of `values`."""
+    return _in_blocks(values, _tail_ess, 1)[0]
+
+
 @np.errstate(all="ignore")
-def of_chains(values: Array) -> dict[str, Array]:
-    """The `DIAGNOSTICS` of `values` (chain, draw, quantity); NaN for what is short or constant."""
+def _in_blocks(values: Array, measure: Callable[[Array], ArrayLike], rows: int) -> Array:
+    """So many `rows` of figures, which `measure` gives of draws (quantity, chain, draw)."""
     chains, length, count = values.shape
-    found = np.full((len(DIAGNOSTICS), count), np.nan)
+    found = np.full((rows, count), np.nan)
     if length >= LEAST_DRAWS:
         size = 1 + _BLOCK // (chains * length)
         for start in range(0, count, size):
             block = np.moveaxis(values[..., start : start + size], -1, 0).copy()
             varies = np.ptp(block, axis=(1, 2)) > 0
             if varies.any():
-                found[:, start + np.flatnonzero(varies)] = _diagnostics(block[varies])
-    return dict(zip(DIAGNOSTICS, found, strict=True))
+                found[:, start + np.flatnonzero(varies)] = measure(block[varies])
+    return found
 
 
 @np.errstate(all="ignore")
@@ -47,38 +64,33 @@ def of_independent(values: Array, effective: float) -> dict[str, Array]:
 
 
 def _diagnostics(draws: Array) -> list[Array]:
-    """Of `draws` (quantity, chain, draw), none of which is constant."""
-    count, chains, length = draws.shape
+    """All but the tails' ESS, of `draws` (quantity, chain, draw) of which none is constant."""
+    count, chains, _ = draws.shape
     flat = draws.reshape(count, -1)
-    ordered = np.sort(flat, axis=1)
-    low, high = np.quantile(ordered, [0.05, 0.95], axis=1)[..., None, None]
     z = draws - flat.mean(axis=1)[:, None, None]
     unit = np.abs(z).max(axis=(1, 2))  # so that fourth powers neither overflow nor vanish
     z /= unit[:, None, None]
     squares = z * z
     variance = squares.mean(axis=(1, 2))
-    halves = _halves(draws)
+    halves = in_halves(draws)
     scores = _normal_scores(halves)
-    tails = (_ess((draws <= edge).astype(np.float32)) for edge in (low, high))
     r_hat = np.full(count, np.nan)
     if chains > 1:
-        middle = np.median(ordered if length % 2 == 0 else halves.reshape(count, -1), axis=1)
+        middle = np.median(halves.reshape(count, -1), axis=1)
         folded = _normal_scores(np.abs(halves - middle[:, None, None]))
         r_hat = np.fmax(_r_hat(scores), _r_hat(folded))
     return [
         unit * np.sqrt(variance * flat.shape[1] / (flat.shape[1] - 1) / _ess(z)),
         unit * np.sqrt(squares.var(axis=(1, 2)) / _ess(squares) / (4 * variance)),
         _ess(scores.reshape(count, chains, -1)),
-        np.minimum(*tails),
         r_hat,
     ]
 
 
-def _halves(draws: Array) -> Array:
-    """Each chain as two, so that a drift shows as a gap between them. An odd middle draw goes."""
-    count, chains, length = draws.shape
-    even = np.delete(draws, length // 2, axis=2) if length % 2 else draws
-    return even.reshape(count, 2 * chains, length // 2)
+def _tail_ess(draws: Array) -> Array:
+    ordered = np.sort(draws.reshape(len(draws), -1), axis=1)  # quicker than `quantile` alone
+    edges = np.quantile(ordered, [0.05, 0.95], axis=1)[..., None, None]
+    return np.minimum(*(_ess((draws <= edge).astype(np.float32)) for edge in edges))
 
 
 @lru_cache(maxsize=2)
