@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from ..analytic import Answer, Gaussian, Posterior, posterior
 from ..analytic.predictive import Predictive
 from ..analytic.text import Table
 from ..problem import InputError, Regression
-from ..problem.checks import listing, require_kind
+from ..problem.checks import listing
 from .diagnosis.derivation import Marker
 from .evidence.derivation import DerivationTest, Key, numbered
 from .evidence.verdict import AGREE, INCONCLUSIVE
 from .inputs import answers as sheet
+from .inputs.kinds import of_regression
 from .inputs.working import NEW_MEAN, NEW_VARIANCE, Working, of_posterior, of_predictive
 from .report.marks import UNREADABLE, Mark, Marks
 from .report.report import Report
@@ -54,7 +54,7 @@ def _side_by_side(test: DerivationTest, at_fault: dict[str, str]) -> Table:
     table = [["equation", "yours", "exact", "finding"]]
     for step in test.steps:
         values, right = test.working[step].values, test.key.right[step]
-        misses = test.misses(step, right)
+        misses = test.errors[step]
         worst = np.sort(np.argsort(-misses, axis=None, kind="stable")[:_MOST_SHOWN])
         for place in zip(*np.unravel_index(worst, values.shape), strict=True):
             entry = f"[{', '.join(map(str, place))}]" if values.size > 1 else ""
@@ -67,7 +67,7 @@ def _side_by_side(test: DerivationTest, at_fault: dict[str, str]) -> Table:
 
 
 def mark(
-    exact: Posterior | Callable[[int | None], Posterior], answers: object, *, at: Any = None
+    exact: Posterior | Callable[[int | None], Posterior], answers: object, *, at: object = None
 ) -> Marks:
     """Mark a class. `answers` is a table, or its path, with a row for each student.
 
@@ -80,7 +80,11 @@ def mark(
     def marker(group: int | None) -> Marker:
         right = exact(group) if callable(exact) else exact
         right = posterior(right) if isinstance(right, Regression) else right
-        require_kind(right, Posterior, "exact", "analytic.posterior of a Regression")
+        if not (isinstance(right, Answer) and of_regression(right)):
+            raise InputError(
+                "exact must come from analytic.posterior of a Regression, but it is a "
+                + type(right).__name__
+            )
         new = None if at is None else right.predict(at)
         if new is not None and len(new) != 1:
             raise InputError(f"a class is marked at one new point, not at {len(new)}")
@@ -92,20 +96,28 @@ def mark(
     if at is None and {NEW_MEAN, NEW_VARIANCE} & set(steps):
         raise InputError("the table has predictions; give their point with --at (in Python, at=)")
 
+    known = {}  # many students give the same answer
+
     def marked(row: sheet.Student) -> Mark:
         if row.working is None:
             return Mark(row.name, None, UNREADABLE, "", "", f"Line {row.line}: {row.fault}.")
-        blank = f"There is no answer for {numbered(list(row.blank))}." if row.blank else ""
-        if not row.working:
-            return Mark(row.name, row.group, INCONCLUSIVE, "", "", blank)
-        own = marker(row.group)
-        (verdict, reason, mistake, notes), at_fault = own.conclude(_test(own.key, row.working))
-        verdict = INCONCLUSIVE if blank and verdict == AGREE else verdict
-        off = [step for step in steps if step in at_fault]
-        finding = " ".join(filter(None, [reason, mistake and mistake.sentence, *notes, blank]))
-        kind = mistake.kind if mistake else ""
-        return Mark(row.name, row.group, verdict, numbered(off) if off else "", kind, finding)
+        if (answer := (row.group, row.typed)) not in known:
+            known[answer] = _marked(marker(row.group), row.working, steps)
+        return Mark(row.name, row.group, *known[answer])
 
     notes = (f"These columns were not marked: {listing(unused)}.",) if unused else ()
     source = (Path(answers),) if isinstance(answers, str | os.PathLike) else ()
     return Marks(tuple(map(marked, rows)), notes, source)
+
+
+def _marked(marker: Marker, working: Working, asked: list[str]) -> tuple[str, str, str, str]:
+    """The verdict, the equations that are off, the kind of the mistake, and the finding."""
+    missing = [step for step in asked if step not in working]
+    blank = f"There is no answer for {numbered(missing)}." if missing else ""
+    if not working:
+        return INCONCLUSIVE, "", "", blank
+    (verdict, reason, mistake, notes), at_fault = marker.conclude(_test(marker.key, working))
+    verdict = INCONCLUSIVE if blank and verdict == AGREE else verdict
+    off = [step for step in asked if step in at_fault]
+    finding = " ".join(filter(None, [reason, mistake and mistake.sentence, *notes, blank]))
+    return verdict, numbered(off) if off else "", mistake.kind if mistake else "", finding
