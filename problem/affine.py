@@ -15,9 +15,12 @@ def affine_parts(function: AtPoints[Array], directions: Array, theta: Array) -> 
     `directions` are (θ, direction, w), or (1, direction, w) if all θ share them. An affine function
     has the same slope over any step, and over a very long one no digits are lost in the difference.
     """
-    zero = np.zeros((len(directions), 1, directions.shape[-1]))
-    values = function(np.concatenate([zero, _FAR * directions], axis=1), theta[:, None])
-    return values[:, 0], (values[:, 1:] - values[:, :1]) / _FAR
+    points = np.zeros(np.add(directions.shape, (0, 1, 0)))
+    np.multiply(directions, _FAR, out=points[:, 1:])
+    values = function(points, theta[:, None])
+    slopes = values[:, 1:] - values[:, :1]
+    slopes *= 1 / _FAR
+    return values[:, 0], slopes
 
 
 def jacobian(function: AtPoints[Array], size: int, theta: Array) -> Array:

@@ -146,11 +146,6 @@ def test_mass_that_an_earlier_rule_saw_is_not_forgotten(monkeypatch):
     assert integrate(case.integrand()).log_evidence < known.LOG_EVIDENCE - 0.2
 
 
-def test_too_many_unknowns_are_refused():
-    with pytest.raises(InputError, match="at most 12"):
-        integrate(known.gaussian(13).integrand())
-
-
 @pytest.mark.parametrize(
     ("case", "most_points"),
     [
@@ -237,7 +232,7 @@ def test_few_nodes_serve_what_is_gaussian_given_theta(d):
     def watched(theta):
         return 50 * theta[:, :2].sum(axis=1, keepdims=True), np.exp(theta[:, :1] / 2)
 
-    law = integrate(case.integrand(watched=watched, enough=1e-4))
+    law = integrate(case.integrand(watched=watched))
     mean, sd = (part[:, 0] for part in watched(law.nodes))
     variance = law.weights @ (sd**2 + (mean - law.weights @ mean) ** 2)
     expected = np.sqrt(400 + 2 * (50 * case.sd[0]) ** 2)

@@ -7,11 +7,11 @@ from itertools import compress
 import numpy as np
 
 from ...problem import InputError, Known, Regression
+from ...problem.model import MOST_DIMENSIONS
 from ...problem.checks import Array
 from ...problem.factor import unit_columns
 from ...problem.threads import threads_for
 from ..integration import Integrand, integrate
-from ..integration.integrating import MOST_DIMENSIONS
 from ..plain.propriety import require_identified
 from ..protocols import Law
 from .combinations import Combinations

@@ -76,7 +76,7 @@ def _laplace(survey: Survey) -> Blend:
 
 def _stressed(survey: Survey, rule: Rule) -> Array:
     """How much each node counts: mostly in the mass, and partly in the moments."""
-    in_moments = special.softmax(rule.log_masses + survey.emphasis(rule.nodes))
+    in_moments = special.softmax(survey.log_counts(rule))
     return (1 - _STRESS) * rule.weights + _STRESS * in_moments
 
 

@@ -51,10 +51,6 @@ class Integrand:
     proper: bool = False
     """Whether the posterior is known to be proper, so that no refusal may doubt it."""
 
-    enough: float = 0.0
-    """An error, in sds, below which no more digits are worth their time. By default the goal is
-    1e-6 with up to two coordinates and 1e-4 with up to four, where the nodes allow."""
-
     @property
     def dimension(self) -> int:
         return len(self.labels)

@@ -3,13 +3,11 @@
 import itertools
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from ...problem import InputError
 from ...problem.checks import Array, listing
-from ...problem.model import MOST_DIMENSIONS
 from ..plain.laws import KnownNoise
 from ..protocols import Law
 from .importance import MOST_POINTS, importance_rules
@@ -18,29 +16,14 @@ from .lattice import lattice_rules
 from .law import Integrated
 from .lost import lost_share
 from .peaks import Peaks, find_peaks
-from .rule import MOST_ERROR, Mixture, Rule, Rules, cdf_gaps, curve_gap, moment_gaps, picked
+from .rule import MOST_ERROR, Gap, Mixture, Rules, curve_gap, moment_gaps, picked
 from .stand_in import stand_in
 from .survey import Survey
-from .thinning import Nodes, Thinner, plans, pruned
+from .watching import fewest_nodes
 
-_MOST_SHAPE = 0.01  # the largest gap between two CDFs is a few times the gap in any average
 _DEAR_GOAL = 1e-3  # in sds. Where every node is dear, no more digits are sought
 _CHECKED = 8  # true points. A stand-in's own fit has shown more; these look where its moments lie
 _REMEMBERED = 16  # nodes of each failed rule, which show any part that holds a tenth of its mass
-
-
-class Gap(NamedTuple):
-    """How far two rules differ, in sds: in `moments` and evidence, and in the `shape` of CDFs."""
-
-    moments: float
-    shape: float
-
-    def within(self, goal: float) -> bool:
-        """CDFs are interpolated between nodes, so fewer digits are asked of them."""
-        return self.moments <= goal and self.shape <= min(max(10 * goal, 1e-3), _MOST_SHAPE)
-
-    def worst(self, other: "Gap") -> "Gap":
-        return Gap(max(self.moments, other.moments), max(self.shape, other.shape))
 
 
 @np.errstate(all="ignore")  # far out, overflow is expected, and NaN is dealt with
@@ -52,11 +35,6 @@ def integrate(integrand: Integrand) -> Law:
     if integrand.dimension == 0:
         log_evidence = integrand.log_joint(np.empty((1, 0)))[0]
         return KnownNoise(partial(np.full_like, fill_value=log_evidence), 1.0, 1.0)
-    if integrand.dimension > MOST_DIMENSIONS:
-        raise InputError(
-            f"{integrand.dimension} unknowns are not Gaussian given the rest, and at most "
-            f"{MOST_DIMENSIONS} can be integrated over: {listing(integrand.labels)}"
-        )
     peaks = find_peaks(integrand)
     if integrand.dear and (law := _by_stand_in(integrand, peaks)):
         return law
@@ -75,8 +53,7 @@ def _by_stand_in(integrand: Integrand, peaks: Peaks) -> Integrated | None:
     except InputError:
         return None
     rule, rng = law.rule, np.random.default_rng(0)
-    counts = np.exp(rule.log_masses + survey.emphasis(rule.nodes) - rule.log_evidence)
-    some = picked(counts, _CHECKED, rng)[0]
+    some = picked(np.exp(survey.log_counts(rule)), _CHECKED, rng)[0]
     missed = np.sqrt(np.mean((integrand.at(rule.nodes[some]) - rule.heights[some]) ** 2))
     error = law.error + max(float(missed), cheap.error)
     return replace(law, integrand=integrand, error=error) if error <= MOST_ERROR else None
@@ -113,11 +90,11 @@ def _refined(survey: Survey) -> Integrated:
 def _settled(survey: Survey, rules: Rules, gap: Gap) -> Integrated | None:
     """The law, if the rules meet their goal both in θ and in the watched quantities."""
     integrand, lost = survey.integrand, lost_share(survey, rules.best)
-    goal = max(rules.goal, lost, integrand.enough, _DEAR_GOAL * integrand.dear)
-    if not gap.within(goal):
+    goal = max(rules.goal, lost, _DEAR_GOAL * integrand.dear)
+    if not gap.excess(goal) <= 1:
         return None
-    (nodes, weights), watched = _thinned(survey, rules._replace(goal=goal))
-    if not watched.within(goal):
+    (nodes, weights), watched = fewest_nodes(survey, rules._replace(goal=goal))
+    if not watched.excess(goal) <= 1:
         return None
     error = max(gap.moments, watched.moments, lost)
     return Integrated(integrand, survey, rules.best, nodes, weights, error)
@@ -132,49 +109,3 @@ def _own_gap(survey: Survey, rules: Rules) -> tuple[Gap, Array]:
     if moments > MOST_ERROR:
         return Gap(moments, np.inf), each
     return Gap(moments, max(map(curve_gap, first.curves, second.curves))), each
-
-
-def _watched(survey: Survey, thin: Nodes) -> Mixture:
-    assert survey.integrand.watched is not None
-    return Mixture(thin[1], *survey.integrand.watched(thin[0]))
-
-
-def _watched_gap(survey: Survey, first: Mixture, second: Mixture) -> Gap:
-    moments = moment_gaps(first, second, survey.watched_moments, random=False)
-    return Gap(float(moments.max(initial=0)), float(cdf_gaps(first, second).max(initial=0)))
-
-
-def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:
-    """The fewest nodes that serve the watched quantities, and the gap in those.
-
-    Two thinnings of the best rule show what thinning costs. One of the second rule then shows
-    what the rules themselves are worth.
-    """
-    best, _, second, goal = rules
-
-    def whole(rule: Rule) -> Nodes:
-        return pruned(survey, rule, goal / 100)
-
-    if survey.integrand.watched is None:
-        return whole(best), Gap(0, 0)
-    thinner = None
-    for degree, size in plans(survey.integrand.dimension):
-        if size > len(best.nodes) / 2:  # it would save too little
-            break
-        if thinner is None or thinner.degree != degree:
-            thinner = Thinner(survey, best, degree)
-        if not (thin := thinner.thinned(size, 0)) or not (again := thinner.thinned(size, 1)):
-            continue
-        mixture = _watched(survey, thin)
-        own = _watched_gap(survey, mixture, _watched(survey, again))
-        if survey.integrand.dear and own.within(goal):
-            return thin, own
-        # Thinning should add little to the error, and a lattice is far better than its gap says.
-        if own.within(goal / 2 if best.random else goal / 5):
-            other = 2 * size < len(second.nodes) and Thinner(survey, second, degree).thinned(
-                size, 2
-            )
-            against = _watched(survey, other or whole(second))
-            return thin, own.worst(_watched_gap(survey, mixture, against))
-    thin = whole(best)
-    return thin, _watched_gap(survey, _watched(survey, thin), _watched(survey, whole(second)))

@@ -14,6 +14,8 @@ from .curves import Curve, each_column
 MOST_ERROR = 0.003
 """In posterior sds. It is a fifth of the standard error of a mean of 4,000 draws."""
 
+_MOST_SHAPE = 0.01  # the largest gap between two CDFs is a few times the gap in any average
+
 DEEPEST = 600.0
 """A weight this far below the largest, in logs, is close to the least that float64 holds."""
 
@@ -73,6 +75,21 @@ class Rules(NamedTuple):
     first: Rule
     second: Rule
     goal: float
+
+
+class Gap(NamedTuple):
+    """How far two rules differ, in sds: in `moments` and evidence, and in the `shape` of CDFs."""
+
+    moments: float
+    shape: float
+
+    def excess(self, goal: float) -> float:
+        """How many times the `goal` it is. CDFs are interpolated, so fewer digits are asked there."""
+        allowed = goal, min(max(10 * goal, 1e-3), _MOST_SHAPE)
+        return float(np.max(np.divide(self, allowed)))
+
+    def worst(self, other: "Gap") -> "Gap":
+        return Gap(max(self.moments, other.moments), max(self.shape, other.shape))
 
 
 def picked(sizes: Array, count: int, rng: np.random.Generator) -> tuple[Indices, Array]:

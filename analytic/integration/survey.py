@@ -10,6 +10,7 @@ from ...problem.checks import Array, Indices, listing
 from ..tails import Tails
 from .integrand import Integrand, or_nothing
 from .peaks import MOST_PEAKS, Peaks, bumps, climb
+from .rule import Rule
 
 # Along a ray, in sds: close steps where exponential tails fall, then long ones for power laws.
 _DISTANCES = np.r_[0, 2 ** np.r_[-2:8:0.5, 8:16, 16:61:4]]
@@ -203,6 +204,10 @@ class Survey:
             result = np.maximum(result, np.interp(theta[..., axis], places, logs))
         return result
 
+    def log_counts(self, rule: Rule) -> Array:
+        """The log of how much each node counts, in the mass or in some moment if that is more."""
+        return rule.log_masses - rule.log_evidence + self.emphasis(rule.nodes)
+
     @cached_property
     def axes(self) -> Indices:
         """For each value, the one coordinate that it is a monotone function of, or else −1."""
@@ -225,5 +230,5 @@ def _leading(holds: Array) -> int:
 
 def _log_power(sizes: Array, powers: Array | float) -> Array:
     """The largest log of size^power along the last axis, and at least 0."""
-    logs = np.log(np.nan_to_num(sizes, nan=1.0).clip(1))
-    return (powers * logs).max(axis=-1, initial=0)
+    logs = powers * np.log(np.fmin(np.fmax(sizes, 1), 1e300))  # which takes NaN as 1
+    return logs.max(axis=-1, initial=0)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from ...problem.checks import Array, Indices
 from .rule import Rule, picked
@@ -40,14 +41,6 @@ def exponents(dimension: int, degree: int) -> Indices:
     """A row of exponents for each product of coordinates up to `degree`."""
     picks = itertools.combinations_with_replacement(range(dimension + 1), degree)
     return np.array([np.bincount(pick, minlength=dimension + 1)[1:] for pick in picks])
-
-
-def pruned(survey: Survey, rule: Rule, loss: float) -> Nodes:
-    """The whole rule, but for nodes that together count less than `loss` in any moment."""
-    counts = rule.log_masses + survey.emphasis(rule.nodes) - rule.log_evidence
-    order = counts.argsort()
-    kept = np.sort(order[np.exp(counts[order].clip(max=0)).cumsum() > loss])
-    return rule.nodes[kept], rule.weights[kept] / rule.weights[kept].sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +83,8 @@ class Thinner:
             terms = self._terms(block := slice(start, start + _BLOCK))
             totals += terms @ rule.weights[block]
             sizes.append(np.einsum("ij,ij->j", terms, terms) / len(terms))
-        counts = rule.log_masses + self.survey.emphasis(rule.nodes)
-        stressed = np.exp(counts - counts.max())
-        return totals, rule.weights * (1 + np.concatenate(sizes)) + stressed / stressed.sum()
+        stressed = special.softmax(self.survey.log_counts(rule))
+        return totals, rule.weights * (1 + np.concatenate(sizes)) + stressed
 
     def _picked(self, size: int, attempt: int) -> tuple[Indices, Array]:
         """About `size` nodes and the chance that each had. Each `attempt` picks afresh."""

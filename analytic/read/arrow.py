@@ -98,6 +98,8 @@ class Arrow:
 
     def to_columns(self, w: Array, spare: Array | float = 0.0) -> Array:
         """Vectors like w in the order of the columns, with `spare` in the spare ones."""
+        if not self.inner:
+            return w
         columns = np.empty((*w.shape[:-1], self.shape[1]))
         if self.shape[1] > len(self.slots):
             columns[:] = spare
@@ -105,7 +107,7 @@ class Arrow:
         return columns
 
     def to_w(self, columns: Array) -> Array:
-        return columns.take(self.slots, axis=-1)
+        return columns.take(self.slots, axis=-1) if self.inner else columns
 
     def _by_block(self, vectors: Array) -> Array:
         """The blocks' columns, as (θ, vector, column within the block, block)."""

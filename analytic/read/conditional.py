@@ -33,7 +33,7 @@ class Loadings(NamedTuple):
 
     @property
     def sd(self) -> Array:
-        return np.sqrt((self.own**2).sum(axis=1) + (self.shared**2).sum(axis=1))
+        return np.sqrt(sum(np.einsum("tuv,tuv->tv", x, x) for x in (self.own, self.shared)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +65,19 @@ class Values:
 
     def moments(self, theta: Array) -> tuple[Array, Array]:
         """The means and the sds, with a row for each θ."""
+        if (last := self._last.get("moments")) and last[0] is theta:
+            return last[1:]
         require_room(len(theta) * len(self.kept), "the mixtures over θ", "use fewer unknowns")
         mean, sd = np.empty((2, len(theta), len(self.kept)))
         for some, loadings in self._loadings(theta):
             mean[some], sd[some] = loadings.mean, loadings.sd
+        self._last["moments"] = theta, mean, sd
         return mean, sd
+
+    @cached_property
+    def _last(self) -> dict[str, tuple[Array, Array, Array]]:
+        """The integral's last look at the moments is often at the very nodes that it keeps."""
+        return {}
 
     def moments_of_sums(self, weights: Array, theta: Array) -> tuple[Array, Array]:
         """The means and the sds of weights·values, with a row for each θ."""

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from ...problem import InputError
-from ...problem.checks import Array, Indices, listing
+from ...problem.checks import Array, listing
 from ...problem.model import Free, ModelProblem
 from ..integration import Integrand
 from ..integration.integrand import or_nothing
@@ -47,7 +47,7 @@ def prepared(problem: ModelProblem) -> tuple[Values, Integrand]:
         solver = replace(solver, span=Span.around(solver.precision, best) or solver.span)
         integrand = _integrand(solver, np.r_[problem.starts, [best]])
     values = Values.of(solver)
-    return values, replace(integrand, watched=Values(solver, _watched(values, best)).moments)
+    return values, replace(integrand, watched=_watched(values, best).moments)
 
 
 def _points(problem: ModelProblem) -> int:
@@ -106,18 +106,18 @@ def _integrand(solver: Solver, starts: Array) -> Integrand:
     )
 
 
-def _watched(values: Values, theta: Array) -> Indices:
+def _watched(values: Values, theta: Array) -> Values:
     """All of each small variable, and of a large one the elements that depend on θ the most."""
     variables = values.solver.precision.problem.gaussian
     if all(variable.size <= _WATCHED for variable in variables):
-        return values.kept
+        return values
     mean, sd = values.moments(np.r_[[theta], theta + 0.3 * np.eye(len(theta))])
     changes = np.nan_to_num(np.r_[(mean - mean[0]) / sd[0], np.log(sd / sd[0]), sd[:1]])
     chosen = []
     for own in np.split(values.kept, np.cumsum([variable.size for variable in variables])[:-1]):
         extremes = own if len(own) <= _WATCHED else own[np.abs(changes[:, own]).argmax(axis=1)]
         chosen.append(extremes)
-    return np.unique(np.concatenate(chosen))
+    return replace(values, kept=np.unique(np.concatenate(chosen)))
 
 
 def _require_proper(solver: Solver, theta: Array) -> None:
