@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace, rewrite_graph
+from pytensor.graph import graph_replace, node_rewriter, rewrite_graph
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.tensor.math import Dot
 
 from ..problem.checks import Array
 from .coordinates import Coordinates
@@ -40,6 +42,16 @@ def _data(twin: Twin) -> list[Any]:
     return [*twin.model.data_vars, *twin.model.dim_lengths.values()]
 
 
+@node_rewriter([Dot])
+def _without_blas(_: Any, node: Any) -> list[Any] | None:
+    """A matrix times a vector as a plain loop.
+
+    That runs as fast as BLAS does, and each process spends 0.1 s less on loading the function.
+    """
+    matrix, column = node.inputs
+    return [(matrix * column.T).sum(axis=1)[:, None]] if column.broadcastable[1] else None
+
+
 def _compile(twin: Twin) -> Any:
     """A Numba function of the model's data, the coordinates and the position."""
     coordinates: list[Any] = [pt.dmatrix(), pt.dvector(), pt.dvector(), pt.lvector()]
@@ -53,6 +65,7 @@ def _compile(twin: Twin) -> Any:
     }
     data = {variable: variable.type() for variable in _data(twin)}
     logp: Any = graph_replace(twin.model.logp(), pieces | data, strict=False)
+    logp = rewrite_graph(logp, include=[], custom_rewrite=in2out(_without_blas))
     logp = rewrite_graph(
         logp, include=["canonicalize", "stabilize", "local_remove_check_parameter"]
     )
