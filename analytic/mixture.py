@@ -9,6 +9,11 @@ from ..problem.checks import Array
 
 LOG_2PI = math.log(2 * math.pi)
 
+_MOST_STEPS = 200  # enough for bisection alone
+_LAST_STEP = 2e-4  # in sds. Halley's step cubes the error, which leaves about eleven digits
+_FISHER = np.array([[1, 3, -15], [1, 16, 17], [0, 5, 19], [0, 0, 3]]) / [4, 96, 384]
+"""A quantile of t is z + Σ g_k(z)/df^k. Column k has the factors of z, z³, z⁵ and z⁷ in g_k."""
+
 
 def log_student(square: Array, df: float, dimension: int = 1) -> Array:
     """The standard Student-t log density at a squared distance; Gaussian if `df` is inf."""
@@ -23,24 +28,35 @@ def log_student(square: Array, df: float, dimension: int = 1) -> Array:
 def mixture_quantiles(mean: Array, sd: Array, weights: Array, scores: Array) -> Array:
     """The quantiles at Φ(scores) of each column's Gaussian mixture, with a row for each score.
 
-    `mean` and `sd` have a row for each component. Halley's method runs on the mixture's own
-    normal score, which is nearly a straight line, and falls back on bisection.
+    `mean` and `sd` have a row for each component.
     """
+    start = _nearly_student(mean + np.zeros_like(sd), sd, weights, scores[:, None])
     # An upper quantile is a lower one of the mirror image, and lower tails keep their digits.
-    signs, count = np.where(scores > 0, -1.0, 1.0), sd.shape[1]
-    mean = np.broadcast_to(mean, sd.shape)
-    mean, sd = np.hstack([sign * mean for sign in signs]), np.hstack([sd] * len(signs))
-    score = (signs * scores).repeat(count)
+    signs, count = np.where(scores > 0, -1.0, 1.0)[:, None], sd.shape[1]
+    means, sds = np.empty((2, len(sd), len(scores), count))
+    means[:], sds[:] = signs * mean[..., None, :], sd[:, None]
+    flat = len(sd), start.size
+    lower = (-np.abs(scores)).repeat(count)
+    roots = _roots(means.reshape(flat), sds.reshape(flat), weights, lower, (signs * start).ravel())
+    return signs * roots.reshape(start.shape)
+
+
+def _roots(mean: Array, sd: Array, weights: Array, score: Array, start: Array) -> Array:
+    """Where each column's mixture has its own normal `score`.
+
+    That score is nearly a straight line in x, so Halley's method suits it. A step that would leave
+    the bracket from `low` to `high` gives way to bisection.
+    """
     each = mean + score * sd
     low, high = each.min(axis=0), each.max(axis=0)
-    result = np.fmin(np.fmax(_nearly_gaussian(mean, sd, weights, score), low), high)
+    result = np.fmin(np.fmax(start, low), high)
     x, todo, going = result, np.arange(len(result)), low < high
-    for _ in range(200):  # enough for bisection alone
+    for _ in range(_MOST_STEPS):
+        if not going.any():
+            break
         if not going.all():
             parts = (part[..., going] for part in (x, low, high, score, mean, sd))
             (x, low, high, score, mean, sd), todo = parts, todo[going]
-        if not len(todo):
-            break
         z = (x - mean) / sd
         reached = special.ndtri(weights @ special.ndtr(z))
         short = score - reached
@@ -51,16 +67,23 @@ def mixture_quantiles(mean: Array, sd: Array, weights: Array, scores: Array) -> 
         step = x + short / slope / (1 + bend.clip(-1, 1) / 2)
         inside = (low <= step) & (step <= high)
         result[todo] = x = np.where(inside, step, (low + high) / 2)
-        going = ~(inside & (np.abs(short) + np.abs(bend) < 2e-4))  # the step cubes that error
-    return signs[:, None] * result.reshape(len(signs), count)
+        going = ~(inside & (np.abs(short) + np.abs(bend) < _LAST_STEP))
+    return result
 
 
-def _nearly_gaussian(mean: Array, sd: Array, weights: Array, score: Array) -> Array:
-    """The quantile to second order in how much the components differ."""
-    centre, width = weights @ mean, weights @ sd
-    of_means = weights @ (mean - centre) ** 2 / width**2
-    of_sds = (weights @ sd**2 / width**2 - 1).clip(max=0.3)  # past that the series says nothing
-    return centre + score * width * np.sqrt(1 + of_means + of_sds * (score**2 - 2))
+def _nearly_student(mean: Array, sd: Array, weights: Array, z: Array) -> Array:
+    """A first guess at the quantiles: those of Student's t with the mixture's variance and
+    kurtosis, by Fisher's series in 1/df, and Cornish and Fisher's term for its skewness."""
+    centre = weights @ mean
+    off, variance = mean - centre, sd**2
+    total = weights @ (variance + off**2)
+    relative = variance / (weights @ variance) - 1
+    spread = np.minimum(weights @ relative**2, 1)  # 2/(df − 4). Past 1 the series says nothing
+    inverse_df = spread / (2 + 4 * spread)
+    first, second, third = (z ** np.arange(1, 8, 2) @ _FISHER).T[..., None]
+    t = z + inverse_df * (first + inverse_df * (second + inverse_df * third))
+    skew = weights @ (off * relative) * ((z**2 - 1) / 2)
+    return centre + t * np.sqrt(total * (1 - 2 * inverse_df)) + skew
 
 
 def merged(mean: Array, sd: Array, weights: Array) -> tuple[Array, Array, Array]:

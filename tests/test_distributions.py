@@ -182,6 +182,17 @@ def test_intervals_from_few_nodes_hold_under_the_whole_lattice(rows, prior_sd, l
         assert_allclose(below, (1 - level) / 2, rtol=1e-8)
 
 
+@pytest.mark.parametrize("prior", [Flat(), *(Normal(1, sd=sd) for sd in (0.05, 1, 30, 1e3))])
+@pytest.mark.parametrize("rows", [30, 3_000, 50_000])
+def test_many_predictions_keep_their_digits_by_whichever_shortcut(rows, prior):
+    exact = analytic.posterior(simulated(rows, prior=prior, noise=HalfNormal(2)))
+    points = np.random.default_rng(0).normal(size=(200, len(exact.names)))
+    for new in (exact.predict(points).mixed, exact.predict(100 * points).line.mixed):
+        (mean, sd), (lower, upper) = new.given(exact.law.nodes), new.interval()
+        assert_allclose(exact.law.weights @ stats.norm.cdf(lower, mean, sd), 0.025, rtol=1e-10)
+        assert_allclose(exact.law.weights @ stats.norm.sf(upper, mean, sd), 0.025, rtol=1e-10)
+
+
 def test_a_column_of_y_has_one_density_for_each_point():
     problem = simulated()
     new = analytic.posterior(problem).predict(problem.X)

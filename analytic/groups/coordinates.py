@@ -11,13 +11,14 @@ from ...problem import Known, Regression
 from ...problem.checks import Array
 from ...problem.groups import GroupTerm
 from ...problem.scales import ScalePrior
+from ..unbounding import Unbounding
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """θ has a coordinate for each of the problem's `unknown_scales`, in their order.
 
-    An sd's is its log, or its logit if the prior bounds it above. A correlation's is the atanh of
+    An sd's is its log or its logit, as `Unbounding` has it. A correlation's is the atanh of
     the partial correlation of the same pair given all earlier columns. Under LKJ those are
     independent beta variables (Lewandowski, Kurowicka and Joe 2009, the C-vine method).
     """
@@ -42,8 +43,7 @@ class Coordinates:
         prior = self.problem.scales[name]
         if isinstance(prior, Known):
             return np.full(theta.shape[:-1], prior.sd)
-        (lower, upper), t = prior.support, theta[..., self.place[name]]
-        return lower + (np.exp(t) if upper == math.inf else (upper - lower) * special.expit(t))
+        return Unbounding(*prior.support).scale(theta[..., self.place[name]])
 
     def root(self, term: GroupTerm, theta: Array) -> Array:
         """The lower Cholesky factor Λ of the covariance of one level's effects, at each θ."""
@@ -77,9 +77,8 @@ class Coordinates:
         """The inverse of `values`. It is NaN for values off the priors' support."""
         theta = np.empty(values.shape)
         for name, prior in self._priors.items():
-            (lower, upper), sd = prior.support, values[..., self.place[name]]
-            room = upper - sd if upper < math.inf else 1.0
-            theta[..., self.place[name]] = np.log(sd - lower) - np.log(room)
+            place = self.place[name]
+            theta[..., place] = Unbounding(*prior.support).t(values[..., place])
         for term in self.problem.groups:
             if pairs := self._pairs(term):
                 partial = _partial_correlations(values[..., pairs], len(term.columns))
@@ -97,17 +96,14 @@ class Coordinates:
     def _sd_jacobian(self, theta: Array) -> Array:
         total = np.zeros(theta.shape[:-1])
         for name, prior in self._priors.items():
-            (lower, upper), t = prior.support, theta[..., self.place[name]]
-            total += (
-                t if upper == math.inf else math.log((upper - lower) / 4) + 2 * _log_sech(t / 2)
-            )
+            total += Unbounding(*prior.support).log_slope(theta[..., self.place[name]])
         return total
 
     def log_prior(self, theta: Array) -> Array:
         """The log prior density of θ itself."""
         total = self._sd_jacobian(theta)
         for name, prior in self._priors.items():
-            total += prior.logpdf(self.sd(name, theta).clip(*prior.support))
+            total += prior.logpdf(self.sd(name, theta))
         for term, lkj in zip(self.problem.groups, self.problem.correlations, strict=True):
             if pairs := self._pairs(term):
                 shape = lkj.eta + _later(term) / 2

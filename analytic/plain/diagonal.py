@@ -49,9 +49,8 @@ class Diagonal:
 
     def log_marginal(self, sigma: Array) -> Array:
         """log p(y | σ), with the coefficients integrated out."""
-        total = (
-            self.log_constant - self.sigma_power * np.log(sigma) - self.unexplained / (2 * sigma**2)
-        )
+        total = self.log_constant - self.sigma_power * np.log(sigma)
+        total -= self.unexplained / (2 * sigma**2)
         if self.fixed_mean:
             return total + len(self.c) * np.log(sigma)
         spread = (sigma[..., None] * self.s) ** 2 + (self.sigma0 * self.c) ** 2
@@ -74,8 +73,8 @@ class Diagonal:
         return self.predictive(Points(weights, np.full(len(weights), np.inf)), law)
 
     def predictive(self, points: Points, law: Law) -> Linear:
-        X = points.X
-        return self._linear(X.dot(self.origin), X.dot(self.basis), 1 / points.weights, law)
+        loadings = self.basis.T.dot(points.X.T).T  # laid out so that NumPy works along the points
+        return self._linear(points.X.dot(self.origin), loadings, 1 / points.weights, law)
 
     def _linear(self, centre: Array, loadings: Array, share: Array, law: Law) -> Linear:
         return Linear(centre, loadings, share, self, cast(NoiseLaw, law))
@@ -115,5 +114,6 @@ class Diagonal:
         shared = (self.c > EPS) & (self.s > EPS)
         s = self.s[shared]
         own = [self.sigma0, np.sqrt(self.unexplained)]
-        points = np.r_[own, self.sigma0 * self.c[shared] / s, np.abs(self.conflict[shared]) / s]
+        balances, conflicts = self.sigma0 * self.c[shared] / s, np.abs(self.conflict[shared]) / s
+        points = np.concatenate([own, balances, conflicts])
         return points[points > 0]

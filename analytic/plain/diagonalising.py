@@ -76,7 +76,7 @@ def _rotated(given: Diagonal, system: System, rotation: _Rotation) -> Diagonal:
     turn, c, s, conflict, unexplained = rotation
     basis = given.basis @ turn
     # Rounding must not lend the coefficients that have a prior the flat ones' infinite variance.
-    basis[np.ix_(system.prior.normal, s == 0)] = 0
+    basis[system.prior.normal[:, None] & (s == 0)] = 0
     return replace(
         given,
         basis=basis,

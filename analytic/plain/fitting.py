@@ -9,11 +9,12 @@ from ...problem import InverseGamma, Jeffreys, Known, Regression
 from ...problem.checks import Array
 from ...problem.scales import HalfFlat, ScalePrior
 from ...problem.threads import threads_for
+from ..unbounding import Unbounding
 from .diagonal import Diagonal
 from .diagonalising import diagonalise, has_fixed_mean
 from .laws import InverseGammaLaw, KnownNoise, NoiseLaw
 from .propriety import decay_rates
-from .quadrature import Coordinate, Quadrature
+from .quadrature import Quadrature
 
 _NEAR = 30.0  # a σ so many times σ₀ costs at most its square, or three digits
 
@@ -55,7 +56,7 @@ def _noise_law(problem: Regression, noise: ScalePrior, given: Diagonal) -> Noise
         scale = given.unexplained / 2 + (noise.scale if isinstance(noise, InverseGamma) else 0)
         return InverseGammaLaw(log_joint, rates[1] / 2, scale)
     turning_points = np.append(given.turning_points, noise.typical or given.sigma0)
-    return Quadrature(log_joint, Coordinate(*noise.support), turning_points, rates)
+    return Quadrature(log_joint, Unbounding(*noise.support), turning_points, rates)
 
 
 def _log_joint(given: Diagonal, noise: ScalePrior, sigma: Array) -> Array:

@@ -51,6 +51,10 @@ class NoiseLaw(ABC):
     def cdf(self, sigma: Array) -> Array:
         """The probability that σ is at most each positive `sigma`."""
 
+    def reach(self, tail: float) -> float:
+        """The value that σ·Z passes with the probability `tail`, where Z is N(0, 1)."""
+        return -float(special.stdtrit(self.df, tail)) * self.sigmas.item()
+
     @property
     def sigma_variance(self) -> float:
         """Var(σ), or inf where it diverges."""

@@ -18,7 +18,8 @@ from .laws import NoiseLaw
 if TYPE_CHECKING:
     from .diagonal import Diagonal
 
-_WORTH_THINNING = 2_000  # CDFs of components; fewer take less time than finding fewer nodes does
+_WORTH_A_SHORTCUT = 4_000  # CDFs of components; fewer take less time than trying a shortcut does
+_TWELVE_DIGITS = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +46,10 @@ class Linear(Mixed):
     @cached_property
     def growth(self) -> Array:
         """The part of the variance given σ that is proportional to σ², as a multiple of σ²."""
-        loose = (
-            self.loadings if self.diagonal.fixed_mean else self.loadings[:, self.diagonal.s == 0]
-        )
-        return np.vecdot(loose, loose) + self.share
+        loose = self.loadings
+        if not self.diagonal.fixed_mean:
+            loose = loose[:, self.diagonal.s == 0]
+        return np.einsum("nk,nk->n", loose, loose) + self.share
 
     @cached_property
     def bounded(self) -> tuple[Array, Array]:
@@ -89,26 +90,55 @@ class Linear(Mixed):
         return self.centre[rows] + self.diagonal.shift(sigma) @ loadings, np.sqrt(variance)
 
     @property
-    def _is_student(self) -> bool:
-        return self.diagonal.fixed_mean and len(self.law.weights) == 1
-
-    def _reach(self, tail: float) -> Array:
-        """How far from its centre each Student's t leaves the probability `tail` beyond."""
-        return np.sqrt(self.growth) * (-special.stdtrit(self.law.df, tail) * self.law.sigmas[0])
+    def _is_large(self) -> bool:
+        return len(self) * len(self.law.weights) > _WORTH_A_SHORTCUT
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        if not self._is_student:
-            return super().interval(level)
-        reach = self._reach(tail_of(level))
-        return self.centre - reach, self.centre + reach
+        tail = tail_of(level)
+        if self.diagonal.fixed_mean:  # each is then its centre plus a multiple of σ·Z
+            reach = self.law.reach(tail) * np.sqrt(self.growth)
+            return self.centre - reach, self.centre + reach
+        if self._is_large and (ends := self._nearly_symmetric(tail)):
+            return ends
+        lower, upper = self._by_roots(special.ndtri(tail) * np.array([1, -1]))
+        return lower, upper
 
     def at_scores(self, scores: Array) -> Array:
-        law, tails = self.law, special.ndtr(-np.abs(scores))
-        if self._is_student:
-            return self.centre + np.sign(scores)[:, None] * [self._reach(tail) for tail in tails]
-        sigmas, weights = law.sigmas, law.weights
-        if len(self) * len(weights) > _WORTH_THINNING:
-            sigmas, weights = few_nodes(self.diagonal, law, float(tails.min()))
+        if not self.diagonal.fixed_mean:
+            return self._by_roots(scores)
+        reaches = [np.sign(z) * self.law.reach(float(special.ndtr(-abs(z)))) for z in scores]
+        return self.centre + np.outer(reaches, np.sqrt(self.growth))
+
+    @np.errstate(all="ignore")  # σ may have nodes whose squares overflow
+    def _nearly_symmetric(self, tail: float) -> tuple[Array, Array] | None:
+        """The ends that leave the probability `tail` on each side, with no root for each quantity.
+
+        With many rows, each is nearly a constant plus a multiple of σ·Z. To first order, its mean
+        and its variance over σ² then count as their averages over σ, given that σ·Z is at its own
+        quantile. None if that is not right to twelve digits.
+        """
+        diagonal, law = self.diagonal, self.law
+        reach, sigmas = law.reach(tail), law.sigmas
+        there = special.softmax(np.log(law.weights / sigmas) - (reach / sigmas) ** 2 / 2)
+        shifts, variances = diagonal.shift(sigmas), diagonal.variance(sigmas)
+        ratios = variances / sigmas[:, None] ** 2
+        shift, ratio = there @ shifts, there @ ratios
+        changes = ((shifts - shift) ** 2 / variances + (ratios / ratio - 1) ** 2).sum(axis=1)
+        # The second-order term, in sds, for a quantity that has no noise to dilute it.
+        error = (there + law.weights / tail) @ changes * (1 - special.ndtri(tail)) ** 3
+        of_line = np.einsum("nk,nk,k->n", self.loadings, self.loadings, ratio)
+        total = of_line + self.share
+        if not (error * of_line <= _TWELVE_DIGITS * total).all():
+            return None
+        middle, half = self.centre + self.loadings @ shift, reach * np.sqrt(total)
+        return middle - half, middle + half
+
+    def _by_roots(self, scores: Array) -> Array:
+        """`at_scores` as roots of each quantity's mixture."""
+        sigmas, weights = self.law.sigmas, self.law.weights
+        if self._is_large:
+            least_tail = float(special.ndtr(-np.abs(scores).max()))
+            sigmas, weights = _few_nodes(self.diagonal, self.law, least_tail)
         result = np.empty((len(scores), len(self)))
         for rows in self._blocks(nodes=len(weights) * len(scores) + self.loadings.shape[1] // 8):
             result[:, rows] = mixture_quantiles(*self.given(sigmas[:, None], rows), weights, scores)
@@ -120,7 +150,7 @@ class Linear(Mixed):
         return draws + sigma[:, None] * np.sqrt(self.share) * rng.standard_normal(draws.shape)
 
 
-def few_nodes(diagonal: "Diagonal", law: NoiseLaw, tail: float) -> tuple[Array, Array]:
+def _few_nodes(diagonal: "Diagonal", law: NoiseLaw, tail: float) -> tuple[Array, Array]:
     """The values of σ, and their weights, that give a quantile at `tail` to twelve digits.
 
     With many rows, the Gaussian given σ hardly changes over the law. Then Gauss's rule of m nodes
