@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from ..problem import InputError
-from ..problem.checks import Array, Seed, cholesky, distinct_names, finite, frozen
+from ..problem.checks import Array, cholesky, distinct_names, finite, frozen
 from .caching import cached_property
 from .joint import Joint
 from .plain.diagonal import Diagonal
@@ -58,10 +58,6 @@ class Gaussian(Joint):
     @cached_property
     def cov(self) -> Array:
         return self.given[1]
-
-    def sample_joint(self, size: int = 1, seed: Seed = None) -> tuple[Array, Array]:
-        """`sample`, and a σ of 1 for each draw."""
-        return self.sample(size, seed), np.ones(size)
 
     def __repr__(self) -> str:
         return f"Gaussian(mean={self.mean.tolist()}, cov={self.cov.tolist()})"

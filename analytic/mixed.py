@@ -9,7 +9,7 @@ from scipy import special
 from ..problem.checks import Array, Indices, Seed, frozen, generator, require_room, whole_number
 from .caching import cached_property
 from .marginals import Marginals, tail_of
-from .mixture import log_student, merged, mixture_quantiles
+from .mixture import Average, log_student, merged, mixture_quantiles
 from .protocols import Law
 
 _BLOCK = 100_000  # entries of a working array, which then stays in the processor's cache
@@ -31,11 +31,6 @@ class Mixed(Marginals):
     @abstractmethod
     def sample_given(self, theta: Array, rng: np.random.Generator) -> Array:
         """One joint draw of all the quantities for each θ."""
-
-    @property
-    @abstractmethod
-    def line(self) -> "Mixed":
-        """The same points without the noise."""
 
     def components(self, rows: slice) -> tuple[Array, Array]:
         """`given` at the law's nodes. A subclass whose `given` is dear keeps these."""
@@ -125,10 +120,14 @@ class Mixed(Marginals):
         return result
 
     def _logpdf(self, values: Array) -> Array:
-        result = np.empty_like(values)
+        return self._at_nodes(values).log_mean
+
+    def _at_nodes(self, values: Array) -> Average:
+        """The density of each of the `values`, averaged over the law's nodes."""
+        result = Average(np.empty_like(values), np.empty_like(values))
         for rows, z, scale in self._standardised(values):
-            terms = log_student(z**2, self.law.df) - np.log(scale / self.law.weights[:, None])
-            result[..., rows] = np.logaddexp.reduce(terms, axis=-2)
+            some = Average.of(log_student(z**2, self.law.df) - np.log(scale), self.law.weights)
+            result.log_mean[..., rows], result.tilt[..., rows] = some
         return result
 
     def scores(self, draws: Array) -> Array:
@@ -141,3 +140,36 @@ class Mixed(Marginals):
         require_room(whole_number(size, "size", 0) * len(self), "the draws", "take fewer")
         rng = generator(seed)
         return self.sample_given(self.law.sample(size, rng), rng)
+
+
+class NewRows(Mixed):
+    """The y of new rows. One far from its prediction speaks for a θ that may lie past the nodes."""
+
+    @abstractmethod
+    def take(self, positions: Indices) -> "NewRows": ...
+
+    @property
+    @abstractmethod
+    def line(self) -> "NewRows":
+        """The same points without the noise."""
+
+    @property
+    @abstractmethod
+    def _most_tilt(self) -> float:
+        """The greatest `Average.tilt` that the law's nodes can follow."""
+
+    @abstractmethod
+    def _far_logpdf(self, positions: Indices, values: Array) -> Array:
+        """The log density of the quantities at `positions`, each at its value, by other nodes."""
+
+    def logpdf_however_far(self, values: Array) -> Array:
+        """`_logpdf`, which outliers too can rely on."""
+        result, tilt = self._at_nodes(values)
+        if len(self.law.weights) > 1 and (far := tilt > self._most_tilt).any():
+            result[far] = self._far_logpdf(np.nonzero(far)[-1], values[far])
+        return result
+
+    def _log_given(self, theta: Array, value: Array | float) -> Array:
+        """The Gaussian log density of `value`, with a row for each θ."""
+        mean, sd = self.given(theta)
+        return log_student(((value - mean) / sd) ** 2, np.inf) - np.log(sd)

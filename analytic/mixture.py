@@ -1,6 +1,7 @@
 """Gaussians that are mixed over θ: their quantiles, and fewer that serve as well."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,26 @@ def log_student(square: Array, df: float, dimension: int = 1) -> Array:
     half = dimension / 2
     ratio = special.gammaln(half) - special.betaln(df / 2, half) if dimension else 0.0
     return ratio - half * np.log(df * np.pi) - (df / 2 + half) * np.log1p(square / df)
+
+
+class Average(NamedTuple):
+    """The log of the mean of a positive factor over a law's nodes.
+
+    `tilt` is the factor's variance over its squared mean. If that is large, the mean rests on a few
+    nodes in the law's tail, and on what lies beyond them.
+    """
+
+    log_mean: Array
+    tilt: Array
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, log_factor: Array, weights: Array) -> "Average":
+        """`log_factor` has the nodes on its last axis but one."""
+        terms = log_factor + np.log(weights)[:, None]
+        log_mean = np.logaddexp.reduce(terms, axis=-2)
+        shares = np.exp(terms - log_mean[..., None, :])
+        return cls(log_mean, 1 / weights.clip(1e-300) @ shares**2 - 1)
 
 
 @np.errstate(all="ignore")

@@ -8,7 +8,7 @@ from ..problem import Regression
 from ..problem.checks import Array, Indices, Seed
 from ..problem.rows import Points
 from .marginals import Marginals
-from .mixed import Mixed
+from .mixed import NewRows
 from .text import Table
 
 LINE_ALONE = (
@@ -23,7 +23,7 @@ class Predictive(Marginals):
 
     problem: Regression
     points: Points
-    mixed: Mixed
+    mixed: NewRows
 
     @property
     def line(self) -> "Predictive":
@@ -75,4 +75,4 @@ class Predictive(Marginals):
         return self.mixed._cdf(values)
 
     def _logpdf(self, values: Array) -> Array:
-        return self.mixed._logpdf(values)
+        return self.mixed.logpdf_however_far(values)

@@ -15,7 +15,7 @@ from .marginals import Marginals
 from .tails import Tails
 
 if TYPE_CHECKING:
-    from .mixed import Mixed
+    from .mixed import Mixed, NewRows
 
 
 class Law(Protocol):
@@ -98,14 +98,18 @@ class Conditional(Protocol):
         """Each entry of weights·w, mixed over `law`."""
         ...
 
-    def predictive(self, points: Points, law: Law) -> "Mixed":
-        """A new y at each point, mixed over `law`."""
-        ...
-
     def covariance(self, law: Law) -> Array:
         """The covariance of w, mixed over `law`."""
         ...
 
     def only(self, kept: Mask) -> "Conditional":
         """The conditional of some coefficients, with the others integrated out."""
+        ...
+
+
+class RegressionConditional(Conditional, Protocol):
+    """A regression's `Conditional`, which can also predict."""
+
+    def predictive(self, points: Points, law: Law) -> "NewRows":
+        """A new y at each point, mixed over `law`."""
         ...

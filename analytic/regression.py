@@ -16,6 +16,7 @@ from .marginals import Interval, Quantity, tail_of
 from .mixture import LOG_2PI
 from .plain import solve as solve_plain
 from .predictive import LINE_ALONE, Predictive
+from .protocols import RegressionConditional
 
 _EXTREME = 3  # a printed table has so many of the lowest effects of a kind, and of the highest
 _ALL_SHOWN = 10  # or else all of them, if there are no more than this
@@ -28,6 +29,7 @@ class Posterior(Joint):
     `learned` says that the prior is the one that maximises the evidence of these very rows.
     """
 
+    conditional: RegressionConditional
     problem: Regression
     remarks: tuple[str, ...] = ()
     learned: bool = False

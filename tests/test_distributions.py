@@ -193,6 +193,18 @@ def test_many_predictions_keep_their_digits_by_whichever_shortcut(rows, prior):
         assert_allclose(exact.law.weights @ stats.norm.sf(upper, mean, sd), 0.025, rtol=1e-10)
 
 
+@pytest.mark.parametrize("prior", [Flat(), Normal(0, sd=3)])
+@pytest.mark.parametrize("noise", [HalfNormal(2), HalfCauchy(1)])
+def test_the_density_of_an_outlier_is_a_ratio_of_evidences(prior, noise):
+    problem = simulated(200, prior=prior, noise=noise)
+    exact, X = analytic.posterior(problem), problem.X[:2]
+    new = exact.predict(X)
+    ys = new.mean + new.sd * np.array([[1, 12], [-30, 1e4]])
+    for (row, n), y in np.ndenumerate(ys):
+        ratio = exact.update(X[n], y).law.log_evidence - exact.law.log_evidence
+        assert new.logpdf(ys)[row, n] == pytest.approx(ratio, rel=1e-9)
+
+
 def test_a_column_of_y_has_one_density_for_each_point():
     problem = simulated()
     new = analytic.posterior(problem).predict(problem.X)

@@ -174,8 +174,18 @@ def test_leave_one_out_equals_refits(formula, options, outlier):
     for n in (5, 11) if outlier else (0, 5):
         rest = fit(formula, table.drop(n), **options)
         assert found[n] == pytest.approx(whole.log_evidence - rest.log_evidence, abs=2e-4)
-    predictive = rest.predict(table.loc[[n]])
-    assert found[n] == pytest.approx(predictive.logpdf([table.y[n]])[0], abs=2e-4)
+        predictive = rest.predict(table.loc[[n]])
+        assert found[n] == pytest.approx(predictive.logpdf([table.y[n]])[0], abs=2e-4)
+
+
+def test_the_density_of_an_outlier_is_a_ratio_of_evidences_or_is_refused():
+    exact, point = fit("y ~ x + (1|g)", oracle.table(rows=100), **PROPER), {"x": [1], "g": ["new"]}
+    new = exact.predict(point)
+    ys = new.mean + new.sd * [6, -30]
+    expected = [exact.update(point | {"y": [y]}).log_evidence - exact.log_evidence for y in ys]
+    assert_allclose(new.logpdf(ys), expected, atol=2e-3)
+    with pytest.raises(P.InputError, match="each needs its own integral"):
+        new.logpdf(np.full(101, ys[1]))
 
 
 @pytest.mark.parametrize("formula", ["y ~ x + (1|g)", "y ~ x + (1|outer/g)"])

@@ -300,7 +300,7 @@ def test_a_sentence_gives_the_tables_figure():
 def test_chains_apart_in_one_combination_are_not_said_to_have_a_low_ess():
     exact = analytic.Gaussian([0, 0], [[1, 0.9999], [0.9999, 1]])
     apart = np.array([-1, -1, 1, 1])[:, None, None] * np.array([0.01, -0.01])
-    report = compare.check(exact, chains(exact)["w"] + apart)
+    report = compare.check(exact, exact.sample(4000, seed=0).reshape(4, 1000, 2) + apart)
     assert report.verdict == "inconclusive"
     assert report.summary["ess_bulk"].min() > 1000
     assert "a combination of the unknowns" in report.reason

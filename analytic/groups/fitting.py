@@ -106,7 +106,7 @@ def _watched(solver: Solver) -> Combinations:
 def _moments(solver: Solver, watched: Combinations, theta: Array) -> tuple[Array, Array]:
     """The means and sds given θ of the `watched` coefficients, and of a new group's row."""
     mean, variance = np.empty((2, len(theta), len(watched)))
-    for some, given in solver.over(theta, watched.entries):
+    for some, given in solver.over_nodes(theta, watched.entries):
         mean[some], variance[some] = watched.mean(given).T, watched.variance(given).T
     problem = solver.problem
     new = solver.coordinates.sd("sigma", theta) ** 2

@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...problem import InputError
 from ...problem.checks import Array, Indices, frozen
 from ...problem.rows import Membership
 from ..caching import cached_property
-from ..mixed import Mixed
+from ..integration import integrate
+from ..integration.law import Integrated
+from ..mixed import NewRows
+from ..mixture import Average
 from ..protocols import Law
 from .combinations import Combinations
 from .gaussians import Gaussians
@@ -17,6 +21,12 @@ from .solver import Solver
 from .tails import HeavyTails
 
 _PAGE = 5_000_000  # nodes × quantities that are kept at a time: 80 MB of means and sds
+
+# Up to these tilts, which are met about 4 and 7 sds out, a log density is within about 0.002.
+_TILT_OF_NODES = 10.0  # less if they are few, since the tilt that they can show is then small too
+_TILT_OF_RULE = 1e3
+_MOST_INTEGRALS = 100  # each takes as long as the fit did
+_POINTS_EACH = 300  # about as many as an integral takes where points are dear
 
 
 class Page(NamedTuple):
@@ -28,7 +38,7 @@ class Page(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantities(Mixed):
+class Quantities(NewRows):
     """Each entry of `weights`·w, plus new groups' effects, plus noise of variance `noise`·σ².
 
     `new` is empty, or has an entry for each of the layout's groupings, whose Z is 0 where the
@@ -79,7 +89,7 @@ class Quantities(Mixed):
             return self.take(np.arange(len(self))[rows]).given(theta)
         points = theta.reshape(int(np.prod(theta.shape[:-1])), theta.shape[-1])
         mean, variance = np.empty((2, len(points), len(self)))
-        for some, given in self.solver.over(points, self._combinations.entries):
+        for some, given in self.solver.over_nodes(points, self._combinations.entries):
             total = self._combinations.variance(given) + self.noise[:, None] * given.sigma**2
             for _, loadings in self._new_loadings(given):
                 total += (loadings**2).sum(axis=1)
@@ -109,9 +119,49 @@ class Quantities(Mixed):
         if page := self._whole_page:
             mean = weights @ page.mean
         else:
-            for some, given in self.solver.over(nodes, max(len(self), self.solver.layout.size)):
+            entries = max(len(self), self.solver.layout.size)
+            for some, given in self.solver.over_nodes(nodes, entries):
                 mean += self._combinations.mean(given) @ weights[some]
         return frozen(np.where(self.existing > 0, mean, np.nan))
+
+    @property
+    def _most_tilt(self) -> float:
+        return min(_TILT_OF_NODES, len(self.law.weights) / 30)
+
+    def _far_logpdf(self, positions: Indices, values: Array) -> Array:
+        """By the law's whole rule, and where that cannot follow either, by an integral each."""
+        law, result = self.law, np.full(len(values), np.nan)
+        assert isinstance(law, Integrated)  # no other has several nodes
+        if not self.solver.dear or len(law.rule.nodes) < _POINTS_EACH * len(values):
+            size = 1 + _PAGE // len(law.rule.nodes)
+            for some in (slice(start, start + size) for start in range(0, len(values), size)):
+                each = self.take(positions[some])._log_given(law.rule.nodes, values[some])
+                log_mean, tilt = Average.of(each, law.rule.weights)
+                result[some] = np.where(tilt < _TILT_OF_RULE, log_mean, np.nan)
+        if len(left := np.flatnonzero(np.isnan(result))) > _MOST_INTEGRALS:
+            raise InputError(
+                f"{len(left):,} values lie so far from their predictions that each needs its own "
+                f"integral, and the limit is {_MOST_INTEGRALS}; check their units, or take fewer"
+            )
+        for k in left:
+            result[k] = self.take(positions[[k]])._by_own_integral(law, values[k])
+        return result
+
+    def _by_own_integral(self, law: Integrated, value: float) -> float:
+        """log p(y, value) − log p(y), for the one quantity."""
+
+        def log_joint(theta: Array) -> Array:
+            total = law.integrand.log_joint(theta)
+            usable = np.isfinite(total)
+            total[usable] += self._log_given(theta[usable], value)[:, 0]
+            return total
+
+        best = (np.log(law.weights) + self._log_given(law.nodes, value)[:, 0]).argmax()
+        starts = np.r_[law.integrand.starts, law.nodes[[best]]]
+        with_it = replace(
+            law.integrand, log_joint=log_joint, starts=starts, watched=None, enough=1e-3
+        )
+        return integrate(with_it).log_evidence - law.log_evidence
 
     def sample_given(self, theta: Array, rng: np.random.Generator) -> Array:
         draws, size = np.empty((len(theta), len(self))), self.solver.layout.size

@@ -1,7 +1,7 @@
 """From θ to the Gaussian of the coefficients, by the quickest way that keeps its digits."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ _WORKING = 250_000  # entries of a working array over several θ, which then sta
 _DEAR = 1e6  # nanoseconds for each θ, from which an integral's thousands of them take too long
 _MANY = 100  # with fewer θ, factorising at each costs little more than interpolating
 _BLENDED = 2_000_000  # entries at a time, so that many θ share each reading of the factors
+_KEPT = 15_000_000  # entries of the dear factors at a few θ, such as a law's nodes: 120 MB
+_SETS_KEPT = 2  # the integral tries the nodes that it keeps, and then others beside them
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Solver:
     reduction: Reduction
     sums: Sums | None
     terms: Terms
+    _kept: dict[bytes, list[tuple[slice, Gaussians]]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, problem: Regression, reduction: Reduction) -> "Solver":
@@ -102,6 +105,16 @@ class Solver:
         with threads_for(_WORKING + self.layout.dense**2):
             for some in _batches(len(theta), max(self._entries, entries)):
                 yield some, self.at(theta[some])
+
+    def over_nodes(self, theta: Array, entries: int) -> Iterable[tuple[slice, Gaussians]]:
+        """As `over`, for θ that will be asked for again. If dear and few, the last are kept."""
+        if not (self.dear and self.layout.crossed) or len(theta) * self.layout.dense**2 > _KEPT:
+            return self.over(theta, entries)
+        if (kept := self._kept.get(key := theta.tobytes())) is None:
+            kept = self._kept[key] = list(self.over(theta, _WORKING))  # one θ at a time
+            for old in list(self._kept)[:-_SETS_KEPT]:
+                self._kept.pop(old, None)
+        return kept
 
     def over_draws(self, theta: Array, entries: int) -> Iterator[tuple[slice, Gaussians]]:
         """As `over`, for a job on one vector at each θ. Dear factors may be interpolated."""

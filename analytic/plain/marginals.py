@@ -7,23 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
+from ...problem import InputError
 from ...problem.checks import Array, Indices, frozen
 from ...problem.factor import triangular
 from ..caching import cached_property
 from ..marginals import tail_of
-from ..mixed import Mixed
+from ..mixed import NewRows
 from ..mixture import mixture_quantiles
 from .laws import NoiseLaw
+from .quadrature import Quadrature
 
 if TYPE_CHECKING:
     from .diagonal import Diagonal
 
 _WORTH_A_SHORTCUT = 4_000  # CDFs of components; fewer take less time than trying a shortcut does
 _TWELVE_DIGITS = 1e-12
+_LARGEST_SIGMA = 1e140  # the quadrature looks 1e10 times further, and squares σ
+_MOST_TILT = 1e6  # up to here the quadrature's nodes keep about ten digits of a density
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Linear(Mixed):
+class Linear(NewRows):
     """Each entry of centre + loadings·u + noise of variance share·σ², with u as in `Diagonal`."""
 
     centre: Array
@@ -143,6 +147,32 @@ class Linear(Mixed):
         for rows in self._blocks(nodes=len(weights) * len(scores) + self.loadings.shape[1] // 8):
             result[:, rows] = mixture_quantiles(*self.given(sigmas[:, None], rows), weights, scores)
         return result
+
+    @property
+    def _most_tilt(self) -> float:
+        return _MOST_TILT
+
+    def _far_logpdf(self, positions: Indices, values: Array) -> Array:
+        pairs = zip(positions[:, None], values, strict=True)
+        return np.array([self.take(one)._by_own_integral(value) for one, value in pairs])
+
+    def _by_own_integral(self, value: float) -> float:
+        """log p(y, value) − log p(y), for the one quantity."""
+        law = self.law
+        assert isinstance(law, Quadrature)  # no other has several nodes
+
+        def log_joint(sigma: Array) -> Array:
+            return law.log_joint(sigma) + self._log_given(sigma[..., None], value)[..., 0]
+
+        mean, sd = self.given(np.array([self.diagonal.sigma0]))
+        explains_it = self.diagonal.sigma0 * np.abs(value - mean) / sd  # the σ that does
+        if explains_it > _LARGEST_SIGMA:
+            raise InputError(
+                f"{value:g} is too far from its prediction to have a density in float64"
+            )
+        turning_points = np.append(law.turning_points, explains_it)
+        with_it = replace(law, log_joint=log_joint, turning_points=turning_points)
+        return with_it.log_evidence - law.log_evidence
 
     def sample_given(self, theta: Array, rng: np.random.Generator) -> Array:
         sigma = self.diagonal.sigma(theta)
