@@ -120,9 +120,9 @@ class Mixed(Marginals):
         return result
 
     def _logpdf(self, values: Array) -> Array:
-        return self._at_nodes(values).log_mean
+        return self._averaged(values).log_mean
 
-    def _at_nodes(self, values: Array) -> Average:
+    def _averaged(self, values: Array) -> Average:
         """The density of each of the `values`, averaged over the law's nodes."""
         result = Average(np.empty_like(values), np.empty_like(values))
         for rows, z, scale in self._standardised(values):
@@ -164,7 +164,7 @@ class NewRows(Mixed):
 
     def logpdf_however_far(self, values: Array) -> Array:
         """`_logpdf`, which outliers too can rely on."""
-        result, tilt = self._at_nodes(values)
+        result, tilt = self._averaged(values)
         if len(self.law.weights) > 1 and (far := tilt > self._most_tilt).any():
             result[far] = self._far_logpdf(np.nonzero(far)[-1], values[far])
         return result

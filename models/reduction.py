@@ -9,6 +9,7 @@ from ..problem.checks import EPS, Array
 from ..problem.rows import Batch
 
 _PLAIN_ROWS = 200  # up to here a gradient on the rows costs little more than the call itself
+_BLOCK = 16_384  # rows at a time, which then stay in the processor's cache
 
 
 def applies(problem: Regression) -> bool:
@@ -27,7 +28,8 @@ def confirm(problem: Regression, w: Array) -> None:
     factor = problem.factor
     direct, reduced = sum(problem.source.map(partial(_rss, w=w))), factor.rss(w)
     size = np.linalg.norm(factor.z) + np.abs(w) @ np.linalg.norm(factor.R, axis=0)
-    if (np.abs(direct - reduced) > 1e-9 * reduced + 1e3 * EPS * size * np.sqrt(reduced)).any():
+    rounding = 1e3 * EPS * size * np.sqrt(reduced)  # of terms of that size, which cancel
+    if (np.abs(direct - reduced) > 1e-9 * reduced + rounding).any():  # a factor keeps nine digits
         raise InputError(
             "the rows no longer match their reduction: were the arrays or the file changed "
             "after the problem was made? Make it again"
@@ -36,6 +38,6 @@ def confirm(problem: Regression, w: Array) -> None:
 
 def _rss(batch: Batch, w: Array) -> Array:
     total = np.zeros(len(w))
-    for block in batch.blocks(16_384):
+    for block in batch.blocks(_BLOCK):
         total += (w @ block.X.T - block.y) ** 2 @ block.row_weights
     return total

@@ -26,11 +26,8 @@ def on_identity(y: Any) -> Any:
     return analytic.empirical_bayes(Regression(np.eye(len(y)), y, noise=NOISE), ard=True)
 
 
-def run(seed: int) -> Result:
-    simple = on_identity(np.sqrt(SQUARES))
-    learned = simple.problem.term_prior.sd**2
-
-    main, (left, right) = plots.figure(1, 2)
+def free_energy_figure(learned: Any) -> Any:
+    figure, (left, right) = plots.figure(1, 2)
     grid = np.linspace(1e-9, 3, 100)
     for square, best in zip(SQUARES, learned, strict=True):
         curve = [free_energy(square**0.5, c2) for c2 in grid]
@@ -43,31 +40,31 @@ def run(seed: int) -> Result:
     right.plot(y, np.maximum(1 - 1 / y**2, 0) * y, color=plots.EXACT)
     right.plot(tried, on_identity(tried).mean, "o", color=plots.OTHER)
     right.set(xlabel="y", ylabel="estimate (1 − σ²/y²)₊ y")
+    return plots.legend(figure)
+
+
+def pruning_figure(dense: Any, sparse: Any) -> Any:
+    places, (figure, ax) = np.arange(len(TRUTH)), plots.figure()
+    ax.axhline(0, color=plots.GUIDE, linewidth=0.6)
+    ax.plot(places - 0.2, dense.mean, "s", color=plots.GUIDE, label="least squares")
+    style = {"fmt": "o", "color": plots.EXACT, "label": "exact ARD ± 2 sd"}
+    ax.errorbar(places, sparse.mean, 2 * sparse.sd, **style)
+    ax.plot(places + 0.2, TRUTH, "P", color=plots.TRUTH, label="truth")
+    pairs = zip(sparse.names, sparse.sd, strict=True)
+    ax.set_xticks(places, [name if sd else f"{name}\npruned" for name, sd in pairs], fontsize=9)
+    ax.set(xlabel="coefficient", ylabel="value")
+    return plots.legend(figure)
+
+
+def run(seed: int) -> Result:
+    simple = on_identity(np.sqrt(SQUARES))
+    learned = simple.problem.term_prior.sd**2
 
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(40, 10)) + 0.7 * rng.normal(size=(40, 1))
     dense = Regression(X, X @ TRUTH + rng.normal(size=40), noise=NOISE)
     sparse = analytic.empirical_bayes(dense, ard=True)
-    pruned, places = sparse.sd == 0, np.arange(10)
-
-    pruning, ax = plots.figure()
-    ax.axhline(0, color=plots.GUIDE, linewidth=0.6)
-    ax.plot(
-        places - 0.2, analytic.posterior(dense).mean, "s", color=plots.GUIDE, label="least squares"
-    )
-    ax.errorbar(
-        places, sparse.mean, 2 * sparse.sd, fmt="o", color=plots.EXACT, label="exact ARD ± 2 sd"
-    )
-    ax.plot(places + 0.2, TRUTH, "P", color=plots.TRUTH, label="truth")
-    ax.set_xticks(
-        places,
-        [
-            name + "\npruned" * gone
-            for name, gone in zip(sparse.names, pruned.tolist(), strict=True)
-        ],
-        fontsize=9,
-    )
-    ax.set(xlabel="coefficient", ylabel="value")
+    pruned = sparse.sd == 0
 
     answers = [
         "With X = I, σ² = 1 and the prior N(0, diag(c²)), the free energy −log p(y) is a sum of "
@@ -84,9 +81,13 @@ def run(seed: int) -> Result:
         "pruning.png",
     ]
     checks = {"X = I": simple, "Correlated columns": sparse}
+    figures = {
+        "free-energy.png": free_energy_figure(learned),
+        "pruning.png": pruning_figure(analytic.posterior(dense), sparse),
+    }
     return Result(
         answers,
         {title: compare.verify(exact.problem, seed=seed) for title, exact in checks.items()},
-        {"free-energy.png": plots.legend(main), "pruning.png": plots.legend(pruning)},
+        figures,
         {"learned_variances": learned, "pruned": pruned},
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import analytic, compare
 from ..compare import plots
-from ..problem import Known, Normal, Regression
+from ..problem import InputError, Known, Normal, Regression
 from .result import Result, vector
 
 TRUTH = np.array([-0.3, 0.5, 0.4])
@@ -16,6 +16,8 @@ COUNTS = (0, 1, 2, 20)
 
 
 def run(seed: int, alpha_is: str = "variance") -> Result:
+    if alpha_is not in ("variance", "precision"):
+        raise InputError(f"alpha_is must be 'variance' or 'precision', not {alpha_is!r}")
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, 20)
     # Points near 0 say nothing of w₁ and w₂, so they go to the middle, between the rows shown.

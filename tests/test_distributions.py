@@ -1,5 +1,8 @@
 """Intervals, densities, draws and updates agree with each other and with SciPy."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -199,7 +202,7 @@ def test_the_density_of_an_outlier_is_a_ratio_of_evidences(prior, noise):
     problem = simulated(200, prior=prior, noise=noise)
     exact, X = analytic.posterior(problem), problem.X[:2]
     new = exact.predict(X)
-    ys = new.mean + new.sd * np.array([[1, 12], [-30, 1e4]])
+    ys = new.mean + new.sd * np.array([[1, 12], [-30, 1e4], [30.5, -32]])
     for (row, n), y in np.ndenumerate(ys):
         ratio = exact.update(X[n], y).law.log_evidence - exact.law.log_evidence
         assert new.logpdf(ys)[row, n] == pytest.approx(ratio, rel=1e-9)
@@ -221,3 +224,13 @@ def test_merged_components_keep_the_quantiles(spread):
     moved = stats.norm.ppf(stats.norm.cdf(x, mean, sd) @ weights) - scores
     assert (np.abs(moved) < np.where(np.abs(scores) > 2, 0.01, 0.001)).all()
     assert len(weights) < 5000 * spread
+
+
+def test_a_plain_fit_loads_nothing_for_groups_or_models():
+    script = (
+        "import sys; from conjugacy import analytic, problem as P;"
+        "str(analytic.posterior(P.Regression([[1], [2], [4]], [1, 3, 4], noise=P.HalfNormal(1))));"
+        "parts = {f'conjugacy.analytic.{part}' for part in ('groups', 'read', 'integration')};"
+        "assert not (parts | {'scipy.sparse', 'scipy.stats', 'scipy.optimize'}) & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -178,6 +178,14 @@ def test_leave_one_out_equals_refits(formula, options, outlier):
         assert found[n] == pytest.approx(predictive.logpdf([table.y[n]])[0], abs=2e-4)
 
 
+def test_a_correlated_slope_on_years_is_solved():
+    """The means are from 16 million weighted draws, on a balanced design's closed form."""
+    rng, (g, x) = np.random.default_rng(0), np.divmod(np.arange(80), 10)
+    y = rng.normal(size=16)[g] + rng.normal(size=80)
+    scales = fit("y ~ x + (x|g)", {"y": y, "x": x + 2010, "g": g}).law.marginals
+    assert (np.abs(scales.mean - [2.874, 0.001422, -0.408, 0.9785]) < 0.01 * scales.sd).all()
+
+
 def test_the_density_of_an_outlier_is_a_ratio_of_evidences_or_is_refused():
     exact, point = fit("y ~ x + (1|g)", oracle.table(rows=100), **PROPER), {"x": [1], "g": ["new"]}
     new = exact.predict(point)

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from conjugacy.analytic.groups import solver
+from conjugacy.analytic.groups.centred import Centred
 from conjugacy.analytic.groups.fitting import condition
 from conjugacy.analytic.groups.layout import Layout
 from conjugacy.problem import LKJ, Flat, HalfNormal, Known, Normal, Regression, Uniform
@@ -179,17 +180,19 @@ def test_interpolating_over_draws_equals_factorising_at_each(monkeypatch):
             assert_allclose(found, truth, atol=1e-4)
 
 
+@pytest.mark.parametrize("offset", [0, 12])  # which θ takes out, by other coordinates
 @settings(max_examples=10, deadline=None)
-@given(st.integers(0, 999), st.floats(0.5, 4))
-def test_the_prior_of_theta_is_that_of_the_scales_times_the_jacobian(seed, eta):
+@given(seed=st.integers(0, 999), eta=st.floats(0.5, 4))
+def test_the_prior_of_theta_is_that_of_the_scales_times_the_jacobian(offset, seed, eta):
     problem = Regression.from_table(
         "y ~ (x + z + w|g)",
-        oracle.table(),
+        oracle.table().assign(z=lambda table: table.z + offset),
         noise=Uniform(0.2, 5),
         group_sd=HalfNormal(2),
         correlation=LKJ(eta),
     )
     coordinates = condition(problem).solver.coordinates
+    assert isinstance(coordinates, Centred) == bool(offset)
     theta = np.random.default_rng(seed).normal(size=11) / 2
     values, steps = coordinates.values(theta), 1e-6 * np.eye(11)
     assert_allclose(coordinates.theta_of(values), theta, atol=1e-12)

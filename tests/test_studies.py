@@ -87,3 +87,8 @@ def test_the_gallery_leaves_a_users_readme_alone(tmp_path):
     with pytest.raises(ValueError, match="not written by conjugacy"):
         studies.write_gallery(tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_a_misspelt_meaning_of_alpha_is_refused():
+    with pytest.raises(ValueError, match="'variance' or 'precision'"):
+        studies.run("sequential", alpha_is="precison")

@@ -19,7 +19,7 @@ The files, in the order of the work:
     once        layout        which factors are nested, and which are crossed
                 reduction     a QR factorisation of [Z X y], after which the rows are not needed
                 tails         which moments exist, and `propriety`: whether the posterior does
-    at each θ   coordinates   from θ to Λ and σ, and θ's prior
+    at each θ   coordinates   from θ to Λ and σ, and θ's prior; `centred` has others, for years
                 elimination   the effects integrated out; `sums` and `interpolation` are shortcuts
                 terms         the terms under their prior
                 solver        runs those steps, and gives `gaussians`: w given θ

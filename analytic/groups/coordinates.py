@@ -85,6 +85,10 @@ class Coordinates:
                 theta[..., pairs] = np.arctanh(partial)
         return theta
 
+    def starts(self, values: Array) -> Array:
+        """The θ from which to look for modes, given some guesses at the `values`."""
+        return self.theta_of(values)
+
     def log_jacobian(self, theta: Array) -> Array:
         """log |d values / dθ|."""
         total = self._sd_jacobian(theta)

@@ -45,6 +45,11 @@ class Eliminated(NamedTuple):
         log_det = nested_log_det + np.log(np.abs(np.linalg.diagonal(crossed))).sum(axis=1)
         return cls(log_det, crossed, coupling, terms)
 
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The four that have an entry for each θ, if there is no `blend`."""
+        return self.log_det, self.crossed, self.coupling, self.terms
+
     def part(self, some: slice) -> "Eliminated":
         """At `some` of the θ, of one that has a `blend`."""
         assert self.blend is not None

@@ -2,20 +2,20 @@
 
 import math
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
 from ...problem import InputError, Known, Regression
 from ...problem.checks import Array
-from ...problem.factor import unit_columns
 from ...problem.threads import threads_for
 from ..integration import Integrand, integrate
 from ..integration.integrating import MOST_DIMENSIONS
 from ..plain.propriety import require_identified
 from ..protocols import Law
+from .centred import Centred, can_centre, offsets
 from .combinations import Combinations
 from .conditional import Grouped
+from .coordinates import Coordinates
 from .layout import Layout
 from .propriety import require_proper
 from .reduction import Reduction
@@ -23,7 +23,6 @@ from .solver import Solver
 from .tails import HeavyTails
 
 _WATCHED = 6  # so many terms count towards the integral's error
-_PARALLEL = 0.98  # the cosine with the intercept of a column whose mean is five of its sds
 
 
 def solve(problem: Regression) -> tuple[Grouped, Law]:
@@ -32,11 +31,11 @@ def solve(problem: Regression) -> tuple[Grouped, Law]:
     try:
         return conditional, integrate(integrand(conditional))
     except InputError as error:
-        if not (slopes := _uncentred_slopes(problem)):
+        if not (far := offsets(problem)):
             raise
         raise InputError(
             f"{error}. A slope whose column lies far from 0 ties its correlation to ±1, so first "
-            f"try center({slopes[0]}) in the bracket"
+            f"try center({far[0].furthest}) in the bracket"
         ) from None
 
 
@@ -51,12 +50,13 @@ def condition(problem: Regression) -> Grouped:
             f"there are {count} unknown scales, and the limit is {MOST_DIMENSIONS}; write || for | "
             "to drop a bracket's correlations, or give some sds as Known(sd=...)"
         )
-    layout = Layout.of(problem)
+    layout, far = Layout.of(problem), tuple(o for o in offsets(problem) if can_centre(problem, o))
+    coordinates = Centred(problem, far) if far else Coordinates(problem)
     with threads_for(layout.size + layout.dense**2):
         require_identified(problem, 0.0)
         reduction, tails = Reduction.of(problem, layout), HeavyTails.of(problem, layout)
         require_proper(problem, reduction, tails)
-        return Grouped(Solver.of(problem, reduction), tails, np.arange(layout.size))
+        return Grouped(Solver.of(coordinates, reduction), tails, np.arange(layout.size))
 
 
 def integrand(conditional: Grouped) -> Integrand:
@@ -65,7 +65,7 @@ def integrand(conditional: Grouped) -> Integrand:
     coordinates, names = solver.coordinates, solver.problem.unknown_scales
     return Integrand(
         log_joint=partial(_log_joint, solver),
-        starts=coordinates.theta_of(_starts(solver)),
+        starts=coordinates.starts(_starts(solver)),
         labels=names,
         names=names,
         values=coordinates.values,
@@ -149,13 +149,3 @@ def _within(problem: Regression, name: str, guess: float) -> float:
         return 0.0
     lower, upper = prior.support
     return guess if lower < guess < upper else prior.typical or 1.0
-
-
-def _uncentred_slopes(problem: Regression) -> list[str]:
-    """The columns of correlated brackets that are nearly parallel to the bracket's intercept."""
-    found, pooled = [], problem.observed.pooled
-    for term, (_, Z) in zip(problem.groups, pooled.cells.groups if pooled else (), strict=True):
-        if term.correlated and term.columns[0] == "1":
-            cosines = np.abs(unit_columns(Z[:, :1]).T @ unit_columns(Z[:, 1:]))[0]
-            found += compress(term.columns[1:], cosines > _PARALLEL)
-    return found

@@ -42,11 +42,11 @@ def interpolated(
         return eliminate([root[..., [point]] for root in roots])
 
     first = at(pivots[0])
-    known = [np.empty((ends[-1], *part.shape[1:])) for part in first[:4]]
+    known = [np.empty((ends[-1], *part.shape[1:])) for part in first.arrays]
     blend = np.zeros((len(x), 0))
     for start, end in zip([0, *ends], ends, strict=False):
         for k in range(start, end):
-            for kept, part in zip(known, (at(pivots[k]) if k else first)[:4], strict=True):
+            for kept, part in zip(known, (at(pivots[k]) if k else first).arrays, strict=True):
                 kept[k] = part[0]
         if start and _reproduces(blend[pivots[start:end]], known):
             log_det, crossed, coupling, terms = (kept[:start] for kept in known)

@@ -42,9 +42,9 @@ class Solver:
     _kept: dict[bytes, list[tuple[slice, Gaussians]]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, problem: Regression, reduction: Reduction) -> "Solver":
+    def of(cls, coordinates: Coordinates, reduction: Reduction) -> "Solver":
         """Raises if one θ would need too much memory."""
-        coordinates, layout = Coordinates(problem), reduction.layout
+        problem, layout = coordinates.problem, reduction.layout
         terms = Terms.of(coordinates, reduction.origin)
         solver = cls(problem, coordinates, reduction, Sums.of(reduction), terms)
         if solver.sums is None and solver._rotated_entries > MOST_ROTATED:
@@ -154,7 +154,7 @@ class Solver:
         if self._rotated_entries <= MOST_ROTATED:
             for some in _batches(len(lost), self._rotated_entries):
                 again = by_rotations(self.reduction, [root[..., lost[some]] for root in roots])
-                for part, better in zip(eliminated[:4], again[:4], strict=True):
+                for part, better in zip(eliminated.arrays, again.arrays, strict=True):
                     part[lost[some]] = better
         return eliminated
 

@@ -13,7 +13,7 @@ from ...problem.factor import triangular
 from ..caching import cached_property
 from ..marginals import tail_of
 from ..mixed import NewRows
-from ..mixture import mixture_quantiles
+from ..mixture import Average, mixture_quantiles
 from .laws import NoiseLaw
 from .quadrature import Quadrature
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _WORTH_A_SHORTCUT = 4_000  # CDFs of components; fewer take less time than trying a shortcut does
 _TWELVE_DIGITS = 1e-12
+_NEIGHBOURS = 500  # outliers that are tried on one law, at about the cost of finding it
 _LARGEST_SIGMA = 1e140  # the quadrature looks 1e10 times further, and squares σ
 _MOST_TILT = 1e6  # up to here the quadrature's nodes keep about ten digits of a density
 
@@ -153,26 +154,32 @@ class Linear(NewRows):
         return _MOST_TILT
 
     def _far_logpdf(self, positions: Indices, values: Array) -> Array:
-        pairs = zip(positions[:, None], values, strict=True)
-        return np.array([self.take(one)._by_own_integral(value) for one, value in pairs])
+        """By the law of σ given one of the values, which also serves those about as far out."""
+        far, sigma0 = self.take(positions), self.diagonal.sigma0
+        mean, sd = far.given(np.array([sigma0]))
+        needed = sigma0 * np.abs(values - mean) / sd  # the σ at which each value would be ordinary
+        if needed.max() > _LARGEST_SIGMA:
+            raise InputError("a value is too far from its prediction to have a density in float64")
+        result, left = np.empty(len(values)), needed.argsort()
+        while len(left):
+            near, first = left[:_NEIGHBOURS], left[0]
+            law = far.take(left[:1])._law_given(values[first], needed[first])
+            each = far.take(near)._log_given(law.nodes, values[near])
+            log_mean, tilt = Average.of(each - each[:, :1], law.weights)
+            result[near] = log_mean + law.log_evidence - self.law.log_evidence
+            left = np.r_[near[1:][~(tilt[1:] < _MOST_TILT)], left[_NEIGHBOURS:]]
+        return result
 
-    def _by_own_integral(self, value: float) -> float:
-        """log p(y, value) − log p(y), for the one quantity."""
+    def _law_given(self, value: float, needed: float) -> Quadrature:
+        """The law of σ once the one quantity is seen at `value`, which may need that large a σ."""
         law = self.law
         assert isinstance(law, Quadrature)  # no other has several nodes
 
         def log_joint(sigma: Array) -> Array:
             return law.log_joint(sigma) + self._log_given(sigma[..., None], value)[..., 0]
 
-        mean, sd = self.given(np.array([self.diagonal.sigma0]))
-        explains_it = self.diagonal.sigma0 * np.abs(value - mean) / sd  # the σ that does
-        if explains_it > _LARGEST_SIGMA:
-            raise InputError(
-                f"{value:g} is too far from its prediction to have a density in float64"
-            )
-        turning_points = np.append(law.turning_points, explains_it)
-        with_it = replace(law, log_joint=log_joint, turning_points=turning_points)
-        return with_it.log_evidence - law.log_evidence
+        points = np.append(law.turning_points, needed or self.diagonal.sigma0)
+        return replace(law, log_joint=log_joint, turning_points=points)
 
     def sample_given(self, theta: Array, rng: np.random.Generator) -> Array:
         sigma = self.diagonal.sigma(theta)
