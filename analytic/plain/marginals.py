@@ -162,7 +162,7 @@ class Linear(NewRows):
             raise InputError("a value is too far from its prediction to have a density in float64")
         result, left = np.empty(len(values)), needed.argsort()
         while len(left):
-            near, first = left[:_NEIGHBOURS], left[0]
+            near, first = left[:_NEIGHBOURS], int(left[0])
             law = far.take(left[:1])._law_given(values[first], needed[first])
             each = far.take(near)._log_given(law.nodes, values[near])
             log_mean, tilt = Average.of(each - each[:, :1], law.weights)
