@@ -1,5 +1,8 @@
 """Intervals, densities, draws and updates agree with each other and with SciPy."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -182,6 +185,29 @@ def test_intervals_from_few_nodes_hold_under_the_whole_lattice(rows, prior_sd, l
         assert_allclose(below, (1 - level) / 2, rtol=1e-8)
 
 
+@pytest.mark.parametrize("prior", [Flat(), *(Normal(1, sd=sd) for sd in (0.05, 1, 30, 1e3))])
+@pytest.mark.parametrize("rows", [30, 3_000, 50_000])
+def test_many_predictions_keep_their_digits_by_whichever_shortcut(rows, prior):
+    exact = analytic.posterior(simulated(rows, prior=prior, noise=HalfNormal(2)))
+    points = np.random.default_rng(0).normal(size=(200, len(exact.names)))
+    for new in (exact.predict(points).mixed, exact.predict(100 * points).line.mixed):
+        (mean, sd), (lower, upper) = new.given(exact.law.nodes), new.interval()
+        assert_allclose(exact.law.weights @ stats.norm.cdf(lower, mean, sd), 0.025, rtol=1e-10)
+        assert_allclose(exact.law.weights @ stats.norm.sf(upper, mean, sd), 0.025, rtol=1e-10)
+
+
+@pytest.mark.parametrize("prior", [Flat(), Normal(0, sd=3)])
+@pytest.mark.parametrize("noise", [HalfNormal(2), HalfCauchy(1)])
+def test_the_density_of_an_outlier_is_a_ratio_of_evidences(prior, noise):
+    problem = simulated(200, prior=prior, noise=noise)
+    exact, X = analytic.posterior(problem), problem.X[:2]
+    new = exact.predict(X)
+    ys = new.mean + new.sd * np.array([[1, 12], [-30, 1e4], [30.5, -32]])
+    for (row, n), y in np.ndenumerate(ys):
+        ratio = exact.update(X[n], y).law.log_evidence - exact.law.log_evidence
+        assert new.logpdf(ys)[row, n] == pytest.approx(ratio, rel=1e-9)
+
+
 def test_a_column_of_y_has_one_density_for_each_point():
     problem = simulated()
     new = analytic.posterior(problem).predict(problem.X)
@@ -198,3 +224,13 @@ def test_merged_components_keep_the_quantiles(spread):
     moved = stats.norm.ppf(stats.norm.cdf(x, mean, sd) @ weights) - scores
     assert (np.abs(moved) < np.where(np.abs(scores) > 2, 0.01, 0.001)).all()
     assert len(weights) < 5000 * spread
+
+
+def test_a_plain_fit_loads_nothing_for_groups_or_models():
+    script = (
+        "import sys; from conjugacy import analytic, problem as P;"
+        "str(analytic.posterior(P.Regression([[1], [2], [4]], [1, 3, 4], noise=P.HalfNormal(1))));"
+        "parts = {f'conjugacy.analytic.{part}' for part in ('groups', 'read', 'integration')};"
+        "assert not (parts | {'scipy.sparse', 'scipy.stats', 'scipy.optimize'}) & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -232,7 +232,7 @@ def test_few_nodes_serve_what_is_gaussian_given_theta(d):
     def watched(theta):
         return 50 * theta[:, :2].sum(axis=1, keepdims=True), np.exp(theta[:, :1] / 2)
 
-    law = integrate(case.integrand(watched=watched))
+    law = integrate(case.integrand(watched=watched, enough=1e-4))
     mean, sd = (part[:, 0] for part in watched(law.nodes))
     variance = law.weights @ (sd**2 + (mean - law.weights @ mean) ** 2)
     expected = np.sqrt(400 + 2 * (50 * case.sd[0]) ** 2)

@@ -1,7 +1,7 @@
 """From θ to the Gaussian of the coefficients, by the quickest way that keeps its digits."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ _WORKING = 250_000  # entries of a working array over several θ, which then sta
 _DEAR = 1e6  # nanoseconds for each θ, from which an integral's thousands of them take too long
 _MANY = 100  # with fewer θ, factorising at each costs little more than interpolating
 _BLENDED = 2_000_000  # entries at a time, so that many θ share each reading of the factors
+_KEPT = 15_000_000  # entries of the dear factors at a few θ, such as a law's nodes: 120 MB
+_SETS_KEPT = 2  # the integral tries the nodes that it keeps, and then others beside them
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +39,12 @@ class Solver:
     reduction: Reduction
     sums: Sums | None
     terms: Terms
+    _kept: dict[bytes, list[tuple[slice, Gaussians]]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, problem: Regression, reduction: Reduction) -> "Solver":
+    def of(cls, coordinates: Coordinates, reduction: Reduction) -> "Solver":
         """Raises if one θ would need too much memory."""
-        coordinates, layout = Coordinates(problem), reduction.layout
+        problem, layout = coordinates.problem, reduction.layout
         terms = Terms.of(coordinates, reduction.origin)
         solver = cls(problem, coordinates, reduction, Sums.of(reduction), terms)
         if solver.sums is None and solver._rotated_entries > MOST_ROTATED:
@@ -103,6 +106,16 @@ class Solver:
             for some in _batches(len(theta), max(self._entries, entries)):
                 yield some, self.at(theta[some])
 
+    def over_nodes(self, theta: Array, entries: int) -> Iterable[tuple[slice, Gaussians]]:
+        """As `over`, for θ that will be asked for again. If dear and few, the last are kept."""
+        if not (self.dear and self.layout.crossed) or len(theta) * self.layout.dense**2 > _KEPT:
+            return self.over(theta, entries)
+        if (kept := self._kept.get(key := theta.tobytes())) is None:
+            kept = self._kept[key] = list(self.over(theta, _WORKING))  # one θ at a time
+            for old in list(self._kept)[:-_SETS_KEPT]:
+                self._kept.pop(old, None)
+        return kept
+
     def over_draws(self, theta: Array, entries: int) -> Iterator[tuple[slice, Gaussians]]:
         """As `over`, for a job on one vector at each θ. Dear factors may be interpolated."""
         blended = None
@@ -141,7 +154,7 @@ class Solver:
         if self._rotated_entries <= MOST_ROTATED:
             for some in _batches(len(lost), self._rotated_entries):
                 again = by_rotations(self.reduction, [root[..., lost[some]] for root in roots])
-                for part, better in zip(eliminated[:4], again[:4], strict=True):
+                for part, better in zip(eliminated.arrays, again.arrays, strict=True):
                     part[lost[some]] = better
         return eliminated
 

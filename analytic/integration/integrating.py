@@ -90,7 +90,7 @@ def _refined(survey: Survey) -> Integrated:
 def _settled(survey: Survey, rules: Rules, gap: Gap) -> Integrated | None:
     """The law, if the rules meet their goal both in θ and in the watched quantities."""
     integrand, lost = survey.integrand, lost_share(survey, rules.best)
-    goal = max(rules.goal, lost, _DEAR_GOAL * integrand.dear)
+    goal = max(rules.goal, lost, integrand.enough, _DEAR_GOAL * integrand.dear)
     if not gap.excess(goal) <= 1:
         return None
     (nodes, weights), watched = fewest_nodes(survey, rules._replace(goal=goal))

@@ -11,7 +11,6 @@ import numpy as np
 from ...problem import InputError
 from ...problem.affine import affine_parts
 from ...problem.checks import Array, Indices, Mask, require_room
-from ...problem.rows import Points
 from ...problem.stacks import lower_cholesky, solve_triangular
 from ..mixed import Mixed
 from ..protocols import Law
@@ -154,9 +153,6 @@ class Values:
     def combinations(self, weights: Array, law: Law) -> "Sums":
         return Sums(self, law, weights, np.zeros((len(weights), len(law.marginals))))
 
-    def predictive(self, points: Points, law: Law) -> Mixed:
-        raise InputError("a model predicts by pm.sample_posterior_predictive(exact.draws())")
-
     def covariance(self, law: Law) -> Array:
         """An entry that does not exist is inf on the diagonal, and NaN off it."""
         each, size = self.coefficients(law), len(self.kept)
@@ -186,10 +182,6 @@ class Mixtures(Mixed):
         values = replace(self.values, kept=self.values.kept[positions])
         return Mixtures(values, self.law, self.components(positions))
 
-    @property
-    def line(self) -> "Mixtures":
-        return self
-
     def given(self, theta: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
         return replace(self.values, kept=self.values.kept[rows]).moments(theta)
 
@@ -214,10 +206,6 @@ class Sums(Mixed):
 
     def take(self, positions: Indices) -> "Sums":
         return Sums(self.values, self.law, self.weights[positions], self.other_weights[positions])
-
-    @property
-    def line(self) -> "Sums":
-        return self
 
     def given(self, theta: Array, rows: slice = slice(None)) -> tuple[Array, Array]:
         mean, sd = self.values.moments_of_sums(self.weights[rows], theta)
