@@ -83,25 +83,27 @@ def _solve_one(matrix: Array, right: Array, lower: bool) -> Array:
     return np.full(right.shape, np.nan) if singular else x
 
 
-def invert_lower(matrices: Array) -> Array:
-    """The inverses of lower triangular matrices."""
+def inverse_factors(matrices: Array) -> Array:
+    """The inverses of the lower Cholesky factors. One that does not exist holds NaN."""
     size = matrices.shape[-1]
     # A call to LAPACK for each matrix costs more than its arithmetic, if they are small and many.
-    if size <= 16 and matrices.size >= size**4:
-        return _inverted_together(matrices)
-    inverses = np.array(matrices, order="C")
+    if size <= 12 and matrices.size >= size**4:
+        return _inverse_factors_together(matrices)
+    inverses = lower_cholesky(matrices)
     for inverse in inverses.reshape(-1, size, size):
         if lapack.dtrtri(inverse.T, overwrite_c=True)[1]:  # pyright: ignore
             inverse[:] = np.nan
     return inverses
 
 
-def _inverted_together(matrices: Array) -> Array:
-    """Row by row, with the stack along the last axis, where NumPy's loops are long."""
-    lower = np.ascontiguousarray(np.moveaxis(matrices, (-2, -1), (0, 1)))
+def _inverse_factors_together(matrices: Array) -> Array:
+    """Row by row, with the stack along the last axes, where NumPy's loops are long."""
+    lower = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
     inverse = np.zeros(lower.shape)
-    for i, row in enumerate(lower):
-        inverse[i, :i] = -np.einsum("k...,kj...->j...", row[:i], inverse[:i, :i])
+    for i in range(len(lower)):
+        lower[i:, i] -= np.einsum("jk...,k...->j...", lower[i:, :i], lower[i, :i])
+        lower[i:, i] /= np.sqrt(lower[i, i])
+        inverse[i, :i] = -np.einsum("k...,kj...->j...", lower[i, :i], inverse[:i, :i])
         inverse[i, i] = 1
-        inverse[i, : i + 1] /= row[i]
-    return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))
+        inverse[i, : i + 1] /= lower[i, i]
+    return np.moveaxis(inverse, (0, 1), (-2, -1)).copy()

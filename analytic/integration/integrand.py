@@ -42,6 +42,9 @@ class Integrand:
     watched: Callable[[Array], tuple[Array, Array]] | None = None
     """The means and sds, given θ, of Gaussian quantities whose error counts too."""
 
+    worth_thinning: bool = True
+    """Whether the Gaussian quantities take longer at a node than the search for fewer nodes does."""
+
     dear: bool = False
     """Whether a point takes milliseconds, so that only a few hundred can be afforded."""
 

@@ -84,7 +84,7 @@ class Gap(NamedTuple):
     shape: float
 
     def excess(self, goal: float) -> float:
-        """How many times the `goal` it is. CDFs are interpolated, so fewer digits are asked there."""
+        """Its ratio to the `goal`. CDFs are interpolated, so fewer digits are asked of them."""
         allowed = goal, min(max(10 * goal, 1e-3), _MOST_SHAPE)
         return float(np.max(np.divide(self, allowed)))
 
@@ -112,11 +112,11 @@ class Mixture(NamedTuple):
 
     def moments(self) -> Array:
         """A row of means and a row of variances. Those that do not exist come out as noise."""
-        root = np.sqrt(self.weights)[:, None]
+        root = np.sqrt(self.weights)[:, None]  # taken inside the squares, which may overflow
         with np.errstate(all="ignore"):
             mean = self.weights @ self.mean
-            squares = (root * (self.mean - mean)) ** 2 + (root * self.sd) ** 2
-        return np.array([mean, squares.sum(axis=0)])
+            parts = root * (self.mean - mean), root * self.sd
+            return np.array([mean, sum(np.einsum("ij,ij->j", part, part) for part in parts)])
 
     def spread(self) -> Array:
         """About the mean absolute deviation, which exists whenever the mean does."""
@@ -129,17 +129,18 @@ class Mixture(NamedTuple):
 def moment_gaps(first: Mixture, second: Mixture, moments: Array | float, random: bool) -> Array:
     """For each quantity, how far its mean or its sd differs, in sds. `moments` of them exist.
 
-    `random` nodes can agree by luck where a rare heavy weight matters. So the gap is then no less
-    than what the loss of one node would change in the two rules together.
+    `random` nodes can agree by luck where a rare heavy weight matters. So the gap in θ's values is
+    then no less than what the loss of one node would change in the two rules together.
     """
     (mean, variance), (other_mean, other_variance) = first.moments(), second.moments()
     sd = np.sqrt(variance)
-    unit = np.where(moments > 1, sd, first.spread()) + 1e-9 * np.abs(mean) + 1e-300
+    unit = sd if np.all(moments > 1) else np.where(moments > 1, sd, first.spread())
+    unit = unit + 1e-9 * np.abs(mean) + 1e-300
     gaps = np.abs([mean - other_mean, sd - np.sqrt(other_variance)]) / unit
-    for weights, means, sds in (first, second) if random else ():
-        z, weights = (means - mean) / unit, weights[:, None] / 2
-        changes = weights * z, weights * (z**2 + (sds / unit) ** 2 - (sd / unit) ** 2) / 2
-        gaps = np.maximum(gaps, np.abs(changes).max(axis=1))
+    for weights, values, _ in (first, second) if random else ():
+        z = (values - mean) / unit
+        changes = z, (z**2 - (sd / unit) ** 2) / 2
+        gaps = np.maximum(gaps, [np.abs(weights * each.T).max(axis=1) / 2 for each in changes])
     gaps = np.where(moments > np.array([[0], [1]]), gaps, 0)
     return np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(axis=0)
 

@@ -1,6 +1,5 @@
 """Rules whose nodes are scrambled Sobol points, sent through a proposal."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from ...problem.checks import Array
-from ...problem.threads import side_by_side
 from .curves import Curve, from_points
 from .integrand import Integrand, or_nothing
 from .proposal import Blend
@@ -47,8 +45,8 @@ class Sample:
     def rule(self, size: int) -> Rule:
         """The rule of about `size` points, which include those of any smaller rule before it."""
         counts = 2 ** np.log2(self._blend.strata * size).round().clip(4).astype(int)
-        cubes = [cube for each in enumerate(counts) for cube in self._cubes(*each)]
-        self._blocks += side_by_side(lambda cube: self._block(*cube), cubes)
+        for stratum, count in enumerate(counts):
+            self._draw(stratum, count)
         blocks = self._blocks
         theta = np.concatenate([block.theta for block in blocks])
         new = self._integrand.at(theta[len(self._heights) :])
@@ -61,16 +59,14 @@ class Sample:
         marginal = partial(_marginal, nodes := theta[kept])
         return Rule(nodes, masses[kept], heights[kept], lost, self._blend, marginal, turns[kept])
 
-    def _cubes(self, stratum: int, count: int) -> Iterator[tuple[int, int, Array]]:
-        """The stratum's further points in the unit cube, a block at a time, each with its start."""
+    def _draw(self, stratum: int, count: int) -> None:
+        """Go on until the stratum has `count` points."""
         sequence = self._sequences[stratum]
         while (start := sequence.num_generated) < count:
-            yield stratum, start, sequence.random(min(count - start, _BLOCK))
-
-    def _block(self, stratum: int, start: int, cube: Array) -> _Block:
-        theta = self._blend.at(stratum, special.ndtri(cube + 2.0**-31))  # never at 0 or ½
-        places = start + np.arange(len(theta)) + 0.5
-        return _Block(stratum, places, theta, *self._blend.weighed(theta))
+            cube = sequence.random(min(count - start, _BLOCK)) + 2.0**-31  # never at 0 or ½
+            theta = self._blend.at(stratum, special.ndtri(cube))
+            places = start + np.arange(len(theta)) + 0.5
+            self._blocks.append(_Block(stratum, places, theta, *self._blend.weighed(theta)))
 
     def _adjusted(self, shares: Array) -> list[Array]:
         """For each block, its points' shares of the whole, from those of each stratum's points.

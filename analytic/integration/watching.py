@@ -1,4 +1,4 @@
-"""The fewest nodes of a rule that still serve the watched quantities, which are Gaussian given θ."""
+"""The fewest nodes of a rule that serve the watched quantities, which are Gaussian given θ."""
 
 import numpy as np
 
@@ -12,7 +12,8 @@ def fewest_nodes(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:
     """Those nodes, and the gap in the watched quantities."""
     if survey.integrand.watched is None:
         return _taken(rules.best, _counting(survey, rules.best, rules.goal)), Gap(0, 0)
-    return _thinned(survey, rules) or _whole(survey, rules)
+    thin = _thinned(survey, rules) if survey.integrand.worth_thinning else None
+    return thin or _whole(survey, rules)
 
 
 def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from ...problem.checks import Array, Indices, Mask
-from ...problem.stacks import invert_lower, lower_cholesky, solve_triangular
+from ...problem.stacks import inverse_factors, solve_triangular
 
 DEPTHS = (1, 2, 3, 4, 8, 16, 32)  # the largest sizes of a block that are tried
 _SMALL = 4  # a larger block repays a call to BLAS of its own
@@ -151,13 +151,13 @@ class Arrow:
         """
         depth, inner = self.depth, self.inner
         if not inner:
-            return invert_lower(lower_cholesky(symmetric))
+            return inverse_factors(symmetric)
         root = np.zeros(symmetric.shape)
         blocks = np.moveaxis(self._by_block(symmetric[:, :depth]), -1, 1)
-        blocks = np.moveaxis(invert_lower(lower_cholesky(blocks)), 1, -1)
+        blocks = np.moveaxis(inverse_factors(blocks), 1, -1)
         root[:, :depth, :inner] = blocks.reshape(len(root), depth, inner)
         side = self.block_product(root, symmetric[:, depth:])
-        corner = invert_lower(lower_cholesky(symmetric[:, depth:, inner:] - side @ side.mT))
+        corner = inverse_factors(symmetric[:, depth:, inner:] - side @ side.mT)
         root[:, depth:, :inner] = -corner @ self.block_product(root, side, transposed=True)
         root[:, depth:, inner:] = corner
         return root

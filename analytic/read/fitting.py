@@ -17,6 +17,8 @@ from .solver import MOST_COST, Solver
 from .span import Span
 
 _WORTH_A_SPAN = 2_000  # nanoseconds saved at each θ; less is not worth the search for a span
+_WORTH_THINNING = 8_000  # nanoseconds for a node; thinning takes nearly as long over each
+_QUANTILES = 200  # nanoseconds that a node adds to the search for one value's interval
 _DEAR = 1e9  # nanoseconds for a whole integral, from which it must be sparing
 _POINTS = (1, 600, 3_000, 10_000, 30_000)  # that an integral takes, by the length of θ
 _WATCHED = 12  # a variable of up to so many elements counts towards the integral's error in full
@@ -47,7 +49,9 @@ def prepared(problem: ModelProblem) -> tuple[Values, Integrand]:
         solver = replace(solver, span=Span.around(solver.precision, best) or solver.span)
         integrand = _integrand(solver, np.r_[problem.starts, [best]])
     values = Values.of(solver)
-    return values, replace(integrand, watched=_watched(values, best).moments)
+    worth_thinning = solver.cost + _QUANTILES * len(values.kept) > _WORTH_THINNING
+    watched = _watched(values, best).moments
+    return values, replace(integrand, watched=watched, worth_thinning=worth_thinning)
 
 
 def _points(problem: ModelProblem) -> int:

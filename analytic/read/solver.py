@@ -15,7 +15,6 @@ import numpy as np
 
 from ...problem import InputError
 from ...problem.checks import EPS, Array, Indices, Mask
-from ...problem.threads import side_by_side
 from ..mixture import LOG_2PI
 from .arrow import Arrow
 from .precision import ROUNDING, Precision
@@ -92,10 +91,8 @@ class Solver:
             yield places, self._fixed
             return
         step = 1 + _ENTRIES // max(math.prod(arrow.shape), entries, 1)
-        parts = [places[start : start + step] for start in places[::step]]
-        run = side_by_side if step > 1 else map  # BLAS has threads for a matrix that is large
-        found = run(lambda some: self._given(theta[some]), parts)
-        for some, (given, strays) in zip(parts, found, strict=True):
+        for some in (places[start : start + step] for start in places[::step]):
+            given, strays = self._given(theta[some])
             if not strays.any() or len(arrow.slots) > _MOST_DENSE:
                 yield some, given
                 continue

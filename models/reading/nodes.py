@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from ...problem.checks import Array
-from ...problem.threads import side_by_side
 
 _BLOCK = 60_000  # entries of the largest working array, which then stays in the processor's cache
 _serials = itertools.count()
@@ -139,16 +138,12 @@ class Program:
             vectors = tuple(v.reshape(*grid, v.shape[-1]) for v in whole)
         results = [np.empty((*grid, *node.shape), node.example.dtype) for node in self._outputs]
         down, across = self._block(grid, vectors)
-
-        def fill(corner: tuple[int, int]) -> None:
-            block = slice(corner[0], corner[0] + down), slice(corner[1], corner[1] + across)
-            parts = self._run([_part(vector, block) for vector in vectors])
-            for result, part in zip(results, parts, strict=True):
-                result[block] = part
-
-        corners = itertools.product(range(0, grid[0], down), range(0, grid[1], across))
         with np.errstate(all="ignore"):
-            list(side_by_side(fill, list(corners)))
+            for i, j in itertools.product(range(0, grid[0], down), range(0, grid[1], across)):
+                block = slice(i, i + down), slice(j, j + across)
+                parts = self._run([_part(vector, block) for vector in vectors])
+                for result, part in zip(results, parts, strict=True):
+                    result[block] = part
         return [result.reshape(leading + result.shape[2:]) for result in results]
 
     def _block(self, grid: tuple[int, ...], vectors: Sequence[Array]) -> tuple[int, int]:
