@@ -16,25 +16,25 @@ from conjugacy.analytic.read.fitting import prepared
 from conjugacy.analytic.read.precision import Precision
 from conjugacy.analytic.read.solver import Solver
 from conjugacy.analytic.read.span import Span
-from conjugacy.problem.stacks import invert_lower, lower_cholesky, solve_triangular
+from conjugacy.problem.stacks import inverse_factors, lower_cholesky, solve_triangular
 
 rng = np.random.default_rng(3)
 x, g = rng.normal(size=48), np.arange(48) % 16
 y = 1 + 2 * x + rng.normal(size=48)
 
 
-@given(st.integers(0, 30), st.integers(0, 99))
-def test_one_bad_matrix_spares_the_rest_of_its_stack(size, seed):
-    roots = np.random.default_rng(seed).normal(size=(5, size, size + 3))
+@given(st.integers(0, 30), st.sampled_from([5, 150]), st.integers(0, 99))
+def test_one_bad_matrix_spares_the_rest_of_its_stack(size, count, seed):
+    roots = np.random.default_rng(seed).normal(size=(count, size, size + 3))
     matrices = roots @ roots.mT
     matrices[2] *= -1
     with np.errstate(invalid="ignore"):
-        lower = lower_cholesky(matrices)
-    good, eye = [0, 1, 3, 4], np.broadcast_to(np.eye(size), (4, size, size))
+        lower, inverse = lower_cholesky(matrices), inverse_factors(matrices)
+    good, eye = np.arange(count) != 2, np.broadcast_to(np.eye(size), (count - 1, size, size))
     assert_allclose(lower[good], np.linalg.cholesky(matrices[good]), atol=1e-10)
-    assert_allclose((invert_lower(lower) @ lower)[good], eye, atol=1e-10)
+    assert_allclose((inverse @ lower)[good], eye, atol=1e-10)
     assert_allclose(solve_triangular(lower.mT, lower.mT, lower=False)[good], eye, atol=1e-10)
-    assert np.isnan(invert_lower(lower)[2].diagonal()).all()
+    assert np.isnan(inverse[2].diagonal()).all()
 
 
 @settings(max_examples=60)

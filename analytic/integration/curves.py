@@ -96,12 +96,24 @@ def from_slices(places: Indices, masses: Array) -> Curve:
     return Curve(np.concatenate(x)[inside], z[inside])
 
 
+def _ranks(count: int) -> Indices:
+    """Those of `count` sorted points that a table needs: all in the tails, and fewer between."""
+    low = np.unique(np.geomspace(1, count / 2 + 1, _ENTRIES).astype(np.intp)) - 1
+    return np.union1d(low, count - 1 - low)
+
+
+def _sums(terms: Array, places: Indices) -> Array:
+    """A row of the sums of `terms` up to each of the `places`, and a row of those from there on."""
+    return np.array([terms.cumsum()[places], terms[::-1].cumsum()[::-1][places]])
+
+
 def from_points(values: Array, weights: Array) -> Curve:
     """The curve of weighted points: a smooth line through their quantiles, if one fits them."""
     order = np.argsort(values)
-    values, weights = values[order], weights[order] / weights.sum()
-    below, above = weights.cumsum() - weights / 2, weights[::-1].cumsum()[::-1] - weights / 2
-    squares = np.where(below < above, (weights**2).cumsum(), (weights[::-1] ** 2).cumsum()[::-1])
+    weights = weights[order] / weights.sum()
+    some = _ranks(len(order))
+    values, (below, above) = values[order[some]], _sums(weights, some) - weights[some] / 2
+    squares = np.where(below < above, *_sums(weights**2, some))
     z, errors = _scores(below, above), np.sqrt(squares)  # in the CDF, were the points independent
     # The table ends where the mass beyond is known only to within a third.
     known = np.flatnonzero((3 * errors < np.minimum(below, above)) & (np.abs(z) < 5))

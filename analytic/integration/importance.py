@@ -21,7 +21,7 @@ _MANY_POINTS = 30_000  # by then the time counts, and the largest error that is 
 _MOST_ROUNDS = 24  # a proposal that still improves after so many is chasing something endless
 _MOST_ADDED = 3  # parts, each of which adds to the cost of every point
 _MOST_FITTED = 16_384  # points that a proposal is fitted to, which fix its 400 numbers well
-_GOOD = 0.4  # a share of effective points. The guards in `Blend` leave at most about 0.65
+_GOOD = 0.4  # a share of effective points. The guards in `Blend` leave at most about 0.7
 _HEAVY = 30  # a node that counts as much as so many lies where the proposal is too thin
 _STRESS = 0.2  # the share of a proposal that goes to what counts in the moments, not in the mass
 
@@ -49,13 +49,15 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
         efficiency = effective(weights) / size
         # While hardly any points count, that share is mostly noise, so it is given three rounds.
         stalled = efficiency < 1.3 * last and (efficiency > 0.02 or turn % 3 == 2)
-        thin = efficiency < _GOOD or weights.max() * size > _HEAVY
+        thin = efficiency < _GOOD or (size > _TRAINED and weights.max() * size > _HEAVY)
         if thin or size <= _TRAINED:
             theta, weights = _aim(best.nodes, weights, rng)
             if stalled and thin and len(blend.parts) < most_parts:
                 # A point's weight is large where the proposal was too thin, and its square more so.
                 blend = blend.extended(theta, _tempered(weights**2, 10 * theta.shape[1]))
-            blend = blend.refitted(theta, weights, reorder=last > 0 and efficiency < _GOOD)
+            # The order of the coordinates is chosen again for the proposal that may be kept.
+            reorder = (last > 0 and efficiency < _GOOD) or size == _TRAINED
+            blend = blend.refitted(theta, weights, reorder)
             pair = ()
         if efficiency > _GOOD and size == _FIRST_POINTS:
             size = _TRAINED  # fewer seldom reach the goal

@@ -17,10 +17,13 @@ from scipy.linalg import solve_triangular
 
 from ...problem.checks import Array, Indices
 from ..mixture import LOG_2PI, log_student
+from .rule import picked
 
 _SCORES = np.linspace(-16, 16, 641)  # a shape is a table over these; no normal draw gets further
 _KNOTS = np.linspace(-2.8, 2.8, 8)  # the normal scores at which a shape follows the points
 _FEW = 100  # effective points; fewer show only a mean and a covariance
+_FOR_ORDER = 4096  # points, on which the orders of the coordinates are tried
+_CHANCE = 0.02  # by which their mean log densities then differ, if they are equally good
 _CALM = 12.0  # Student's degrees of freedom in a fit, so that a few far points do not set it
 
 
@@ -167,21 +170,27 @@ class Part:
 
     def refitted(self, theta: Array, weights: Array, reorder: bool = False) -> "Part":
         """The part that imitates these points. With `reorder`, the best of a few orders."""
-        used = weights > 1e-7 * weights.max()
+        used = weights > 1e-3 * (weights @ weights) / weights.sum()  # a thousandth of a typical one
         theta, weights = theta[used], weights[used] / weights[used].sum()
-        if not reorder:
-            return self._fitted(theta, weights, self.order)
+        order = self._best_order(theta, weights) if reorder else self.order
+        return self._fitted(theta, weights, order)
+
+    def _best_order(self, theta: Array, weights: Array) -> Indices:
+        """Of a few orders of the coordinates, the one whose fit suits the points best."""
         # What depends on another coordinate tends to have the heavier tails, and so to go last.
         squares = (theta - weights @ theta) ** 2
         by_tails = np.argsort(weights @ squares**2 / (weights @ squares) ** 2)
         natural = np.arange(len(self.order))
         orders = np.unique([self.order, by_tails, natural, natural[::-1]], axis=0)
+        some, chances = picked(weights, _FOR_ORDER, np.random.default_rng(0))
+        theta, weights = theta[some], weights[some] / chances
 
-        def likelihood(part: Part) -> float:
-            scores, log_slope = part.scores(theta)
+        def likelihood(order: Indices) -> float:
+            scores, log_slope = self._fitted(theta, weights, order).scores(theta)
             return float(weights @ (log_slope - (scores**2).sum(axis=0).clip(max=200) / 2))
 
-        return max((self._fitted(theta, weights, order) for order in orders), key=likelihood)
+        # A model's own order has the parents first. Another must beat it by more than chance.
+        return max(orders, key=lambda order: likelihood(order) + _CHANCE * all(order == natural))
 
     def _fitted(self, theta: Array, weights: Array, order: Indices) -> "Part":
         x, d, count = self.white(theta), len(order), effective(weights)
@@ -232,10 +241,10 @@ class Blend:
     def _widths(self) -> tuple[float, float]:
         """Of the plain points and of the wide ones.
 
-        Even the plain ones reach a little further than the fit. That costs an eighth of them, but
+        Even the plain ones reach a little further than the fit. That costs a twentieth of them, but
         the weights then fall off in the tails, and Sobol's points gain far more from that.
         """
-        return 1 + 0.25 / np.sqrt(len(self.parts[0].order)), self.width
+        return 1 + 0.15 / np.sqrt(len(self.parts[0].order)), self.width
 
     def at(self, stratum: int, normals: Array) -> Array:
         """The points of a stratum, from rows of standard normals with one entry to spare."""

@@ -1,7 +1,7 @@
 """Widths, tails and propriety, as seen along rays out of the highest peak."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -146,13 +146,16 @@ class Survey:
         return flat.reshape(*theta.shape[:-1], len(self.integrand.names))
 
     @cached_property
+    def _near(self) -> Array:
+        """Points about one sd from the peak, each way."""
+        steps = np.r_[self.peaks.root[0].T, np.diag(self.reach.min(axis=0)) / 3]
+        return self.peaks.theta[0] + np.r_[steps, -steps]
+
+    @cached_property
     def _middle(self) -> tuple[Array, Array]:
         """The values at the peak, and about how far they stray from that."""
-        theta, root = self.peaks.theta[0], self.peaks.root[0]
-        steps = np.r_[root.T, np.diag(self.reach.min(axis=0)) / 3]
-        middle = self.values(theta)
-        moved = np.abs(self.values(theta + np.r_[steps, -steps]) - middle)
-        return middle, np.fmax.reduce(moved).clip(1e-300)
+        middle = self.values(self.peaks.theta[0])
+        return middle, np.fmax.reduce(np.abs(self.values(self._near) - middle)).clip(1e-300)
 
     @cached_property
     def moments(self) -> Array:
@@ -191,6 +194,7 @@ class Survey:
             points = np.r_[down[:0:-1], up]
             tables.append((axis, points[:, axis], points))
         sizes = self._watched_sizes(np.concatenate([points for *_, points in tables]))
+        sizes /= np.fmax.reduce(self._watched_sizes(self._near), initial=1)  # now in posterior sds
         ends = np.cumsum([len(points) for *_, points in tables])[:-1]
         logs = np.split(_log_power(sizes, self.watched_moments), ends)
         return [(axis, at, log) for (axis, at, _), log in zip(tables, logs, strict=True)]
@@ -230,5 +234,8 @@ def _leading(holds: Array) -> int:
 
 def _log_power(sizes: Array, powers: Array | float) -> Array:
     """The largest log of size^power along the last axis, and at least 0."""
-    logs = powers * np.log(np.fmin(np.fmax(sizes, 1), 1e300))  # which takes NaN as 1
-    return logs.max(axis=-1, initial=0)
+    result, powers = np.zeros(sizes.shape[:-1]), np.broadcast_to(powers, sizes.shape[-1])
+    for power in np.unique(powers[powers > 0]):
+        largest = reduce(np.fmax, np.moveaxis(sizes, -1, 0)[powers == power], 1.0)  # past any NaN
+        result = np.maximum(result, power * np.log(np.minimum(largest, 1e300)))
+    return result
