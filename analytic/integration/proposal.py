@@ -115,6 +115,9 @@ def _shape(x: Array, weights: Array) -> Array:
     below = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
     quantiles = np.interp(special.ndtr(_KNOTS), below, x[order])
     slopes = np.log((np.diff(quantiles) / np.diff(_KNOTS)).clip(1e-2, 1e3))
+    # One heavy point can hold two of the outer knots, which must not pass for the end of a tail.
+    for outwards in slopes[2::-1], slopes[-3:]:
+        outwards[:] = np.maximum.accumulate(outwards)
     middles, cells = (_KNOTS[1:] + _KNOTS[:-1]) / 2, (_SCORES[1:] + _SCORES[:-1]) / 2
     # Past the knots the slope goes on growing, so the tails are heavier than those that were seen.
     low, high = (np.clip((slopes[k] - slopes[j]) / 0.8, 0.1, 1.2) for k, j in ((0, 1), (-1, -2)))
