@@ -109,15 +109,17 @@ def funnel(d, spread):
     )
 
 
-def banana(d, bend):
-    """The second coordinate follows the square of the first."""
-
-    def logpdf(t):
-        straight = t - bend * t[..., :1] ** 2 * np.eye(d)[1]
-        return normal(straight).sum(axis=-1)
-
-    second = np.eye(d)[1]
-    return Solved(logpdf, bend * second, np.sqrt(1 + 2 * bend**2 * second), special.ndtr)
+def bent(d, curve):
+    """The second coordinate follows `curve` of the first."""
+    second, (x, weights) = np.eye(d)[1], special.roots_hermitenorm(150)
+    mean = np.average(curve(x), weights=weights)
+    variance = np.average((curve(x) - mean) ** 2, weights=weights)
+    return Solved(
+        lambda t: normal(t - curve(t[..., :1]) * second).sum(axis=-1),
+        mean * second,
+        np.sqrt(1 + variance * second),
+        special.ndtr,
+    )
 
 
 def ring(thickness):

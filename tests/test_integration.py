@@ -45,7 +45,7 @@ SOLVED = {
     ),
     "kinks": known.laplaces(2),
     "thin ridge": known.ridge(3, 1e-5),
-    "curved ridge": known.banana(2, 10),
+    "curved ridge": known.bent(2, lambda x: 10 * x**2),
     "ring": known.ring(0.1),
     "funnel, 2": known.funnel(2, 0.5),
     "funnel, 6": known.funnel(6, 1),
@@ -66,6 +66,14 @@ SOLVED = {
 @pytest.mark.parametrize("name", SOLVED)
 def test_hard_densities_come_out_right(name):
     assert_right(SOLVED[name], integrate(SOLVED[name].integrand()))
+
+
+@pytest.mark.parametrize("size", [1.5, 2, 2.5, 3])
+@pytest.mark.parametrize("curve", [np.square, lambda x: np.exp(0.6 * x)], ids=["square", "exp"])
+def test_a_ridge_is_followed_as_far_as_it_counts(curve, size):
+    """Two rules that both lose its far end agree, on an sd that is too small."""
+    case = known.bent(5, lambda x: size * curve(x))
+    assert_right(case, integrate(case.integrand()))
 
 
 @settings(max_examples=15)

@@ -34,7 +34,7 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
     """
     integrand, rng = survey.integrand, np.random.default_rng(0)
     blend, size, last = _laplace(survey), _FIRST_POINTS, 0.0
-    most_parts, pair = len(blend.parts) + _MOST_ADDED, ()
+    most_parts, pair, half = len(blend.parts) + _MOST_ADDED, (), None
     for turn in range(_MOST_ROUNDS):
         wider = replace(blend, width=1.3 * blend.width)
         pair = pair or (Sample(integrand, blend, rng), Sample(integrand, wider, rng))
@@ -43,7 +43,7 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
             return
         best = pooled(first, second)
         goal = MOST_ERROR if size > _MANY_POINTS else 2e-3 if integrand.dimension > 3 else 1e-3
-        yield Rules(best, first, second, goal)
+        yield Rules(best, first, second, goal, half)
 
         weights = _stressed(survey, best)
         efficiency = effective(weights) / size
@@ -55,10 +55,11 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
             if stalled and thin and len(blend.parts) < most_parts:
                 # A point's weight is large where the proposal was too thin, and its square more so.
                 blend = blend.extended(theta, _tempered(weights**2, 10 * theta.shape[1]))
-            # The order of the coordinates is chosen again for the proposal that may be kept.
-            reorder = (last > 0 and efficiency < _GOOD) or size == _TRAINED
+            # An order of the coordinates that few points chose is tried again before it is kept.
+            reorder = (last > 0 and efficiency < _GOOD) or (size == _TRAINED and blend.reordered)
             blend = blend.refitted(theta, weights, reorder)
             pair = ()
+        half = Rules(best, first, second, goal) if pair and size > _MANY_POINTS else None
         if efficiency > _GOOD and size == _FIRST_POINTS:
             size = _TRAINED  # fewer seldom reach the goal
         elif stalled or last > _GOOD or pair:

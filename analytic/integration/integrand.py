@@ -43,7 +43,7 @@ class Integrand:
     """The means and sds, given θ, of Gaussian quantities whose error counts too."""
 
     worth_thinning: bool = True
-    """Whether the Gaussian quantities take longer at a node than the search for fewer nodes does."""
+    """Whether the Gaussian quantities take longer at a node than a search for fewer nodes does."""
 
     dear: bool = False
     """Whether a point takes milliseconds, so that only a few hundred can be afforded."""

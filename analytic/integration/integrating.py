@@ -16,7 +16,7 @@ from .lattice import lattice_rules
 from .law import Integrated
 from .lost import lost_share
 from .peaks import Peaks, find_peaks
-from .rule import MOST_ERROR, Gap, Mixture, Rules, curve_gap, moment_gaps, picked
+from .rule import MOST_ERROR, Gap, Mixture, Rule, Rules, curve_gap, moment_gaps, picked, tail_doubts
 from .stand_in import stand_in
 from .survey import Survey
 from .watching import fewest_nodes
@@ -102,9 +102,14 @@ def _settled(survey: Survey, rules: Rules, gap: Gap) -> Integrated | None:
 
 def _own_gap(survey: Survey, rules: Rules) -> tuple[Gap, Array]:
     """The gap in the evidence and in θ's own values, and the gap in each value's moments."""
-    best, first, second, _ = rules
-    one, other = (Mixture(r.weights, survey.values(r.nodes), np.zeros(1)) for r in (first, second))
-    each = moment_gaps(one, other, survey.moments, best.random)
+    best, first, second, *_ = rules
+
+    def values(rule: Rule) -> Mixture:
+        return Mixture(rule.weights, survey.values(rule.nodes), np.zeros(1))
+
+    each = moment_gaps(values(first), values(second), survey.moments, best.random)
+    if best.random and each.max(initial=0) <= MOST_ERROR:
+        each = np.where(survey.moments > 1, np.maximum(each, tail_doubts(values(best))), each)
     moments = max(each.max(initial=0), abs(first.log_evidence - second.log_evidence))
     if moments > MOST_ERROR:
         return Gap(moments, np.inf), each

@@ -24,6 +24,7 @@ _KNOTS = np.linspace(-2.8, 2.8, 8)  # the normal scores at which a shape follows
 _FEW = 100  # effective points; fewer show only a mean and a covariance
 _FOR_ORDER = 4096  # points, on which the orders of the coordinates are tried
 _CHANCE = 0.02  # by which their mean log densities then differ, if they are equally good
+_SEEN = 2.3  # a score. The outermost 1% of the points are too few to show where a ridge goes
 _CALM = 12.0  # Student's degrees of freedom in a fit, so that a few far points do not set it
 
 
@@ -61,15 +62,24 @@ class Step(NamedTuple):
     """One coordinate: x = centre + spread·shape(z), for a normal score z.
 
     `centre` and `log_spread` are coefficients on `_Earlier`, and `shape` is a table over `_SCORES`.
+    `seen` is the range of the centres at the points that it was fitted to.
     """
 
     centre: Array
     log_spread: Array
     shape: Array
+    seen: tuple[float, float]
+
+    def _placed(self, earlier: _Earlier) -> tuple[Array, Array]:
+        """The centre and the spread. Past those that were `seen`, a centre is only a guess at how a
+        ridge goes on, so the spread grows. Else no point might show that the guess is wrong."""
+        centre = self.centre @ earlier.for_centre
+        guessed = centre - centre.clip(*self.seen)
+        return centre, np.sqrt(np.exp(2 * self.log_spread @ earlier.for_spread) + guessed**2)
 
     def at(self, earlier: _Earlier, score: Array) -> Array:
-        spread = np.exp(self.log_spread @ earlier.for_spread)
-        return self.centre @ earlier.for_centre + spread * self._shaped(score)
+        centre, spread = self._placed(earlier)
+        return centre + spread * self._shaped(score)
 
     def _shaped(self, score: Array) -> Array:
         """As `np.interp`, but the table is evenly spaced, which spares the search."""
@@ -79,12 +89,12 @@ class Step(NamedTuple):
 
     def score(self, earlier: _Earlier, x: Array) -> tuple[Array, Array]:
         """The inverse of `at`, and the log of its slope."""
-        log_spread = self.log_spread @ earlier.for_spread
-        rest = (x - self.centre @ earlier.for_centre) * np.exp(-log_spread)
+        centre, spread = self._placed(earlier)
+        rest = (x - centre) / spread
         slopes = np.diff(_SCORES) / np.diff(self.shape)
         cell = np.searchsorted(self.shape[1:-1], rest)
         score = _SCORES[cell] + (rest - self.shape[cell]) * slopes[cell]
-        return score, np.log(slopes)[cell] - log_spread
+        return score, np.log(slopes[cell] / spread)
 
     @classmethod
     def fitted(cls, earlier: _Earlier, x: Array, weights: Array) -> "Step":
@@ -106,14 +116,19 @@ class Step(NamedTuple):
             rest = (x - centre @ A) * precision
             if np.abs(change).max() < 0.03:
                 break
-        return cls(centre, log_spread, _shape(rest, weights))
+        low, high = _quantiles(centre @ A, weights, np.array([-_SEEN, _SEEN]))
+        return cls(centre, log_spread, _shape(rest, weights), (low, high))
+
+
+def _quantiles(x: Array, weights: Array, scores: Array) -> Array:
+    order = x.argsort()
+    below = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+    return np.interp(special.ndtr(scores), below, x[order])
 
 
 def _shape(x: Array, weights: Array) -> Array:
     """A smooth rising table over `_SCORES` that passes near the quantiles of `x`."""
-    order = x.argsort()
-    below = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
-    quantiles = np.interp(special.ndtr(_KNOTS), below, x[order])
+    quantiles = _quantiles(x, weights, _KNOTS)
     slopes = np.log((np.diff(quantiles) / np.diff(_KNOTS)).clip(1e-2, 1e3))
     # One heavy point can hold two of the outer knots, which must not pass for the end of a tail.
     for outwards in slopes[2::-1], slopes[-3:]:
@@ -239,6 +254,10 @@ class Blend:
     def strata(self) -> Array:
         """The share of each kind of point: each part's plain ones, its wide ones, and the far."""
         return np.r_[_PLAIN * self.shares, _WIDE * self.shares, _FAR]
+
+    @property
+    def reordered(self) -> bool:
+        return any((np.diff(part.order) < 0).any() for part in self.parts)
 
     @property
     def _widths(self) -> tuple[float, float]:

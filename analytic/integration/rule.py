@@ -68,13 +68,15 @@ class Rule:
 class Rules(NamedTuple):
     """Two independent rules, and the `best` that can be made of them.
 
-    If they differ by less than `goal`, in sds, finer ones would not repay their cost.
+    If they differ by less than `goal`, in sds, finer ones would not repay their cost. Large
+    random rules may have grown from the `half` of their points that came first.
     """
 
     best: Rule
     first: Rule
     second: Rule
     goal: float
+    half: "Rules | None" = None
 
 
 class Gap(NamedTuple):
@@ -143,6 +145,29 @@ def moment_gaps(first: Mixture, second: Mixture, moments: Array | float, random:
         gaps = np.maximum(gaps, [np.abs(weights * each.T).max(axis=1) / 2 for each in changes])
     gaps = np.where(moments > np.array([[0], [1]]), gaps, 0)
     return np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(axis=0)
+
+
+_FAR_OUT = 5.0  # sds. A tail like a Gaussian's has nothing that counts beyond this
+_ENOUGH_NODES = 9  # effective ones, whose sum is known to within a third
+
+
+def tail_doubts(values: Mixture) -> Array:
+    """For each of θ's values, the share of its sd that rests on a few nodes at the end of a tail.
+
+    Where a proposal loses a thin ridge, both rules stop short, and so they agree. What they miss is
+    then about as much as their last nodes hold.
+    """
+    mean, variance = values.moments()
+    doubts = np.zeros(len(mean))
+    for index, z in enumerate(((values.mean - mean) / np.sqrt(variance)).T):
+        for side in z, -z:
+            far = np.flatnonzero(side > _FAR_OUT)
+            inwards = far[np.argsort(-side[far])]
+            shares = values.weights[inwards] * side[inwards] ** 2 / 2
+            sums = shares.cumsum()
+            known = sums**2 > _ENOUGH_NODES * (shares**2).cumsum()
+            doubts[index] = max(doubts[index], sums[known].min(initial=shares.sum()))
+    return doubts
 
 
 _PER_PROBABILITY = 2.5  # near its middle, a Gaussian's quantile moves by √(2π) sds per unit of CDF

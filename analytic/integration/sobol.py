@@ -1,7 +1,7 @@
 """Rules whose nodes are scrambled Sobol points, sent through a proposal."""
 
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -15,7 +15,8 @@ from .rule import DEEPEST, Rule
 _BLOCK = 4096  # points that are worked on together, whose arrays then stay in the cache
 
 
-class _Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Block:
     """Points of one stratum, at these `places` in its sequence, with what `Blend.weighed` gives."""
 
     stratum: int
@@ -25,10 +26,21 @@ class _Block(NamedTuple):
     main_scores: Array
     main_share: Array
 
-    def products(self) -> Array:
-        """The control variates: a row for 1, for each score, and for each product of two."""
-        z = np.r_[np.ones((1, len(self.theta))), self.main_scores]
-        return np.concatenate([z[k:] * row for k, row in enumerate(z * self.main_share)])
+    @cached_property
+    def _z(self) -> Array:
+        return np.r_[np.ones((1, len(self.theta))), self.main_scores]
+
+    @cached_property
+    def sums(self) -> tuple[Array, Array]:
+        """Of the control variates, and of their products with each other. They are `main_share`
+        times 1, times each score, and times each product of two scores."""
+        z = self._z
+        controls = np.concatenate([z[k:] * row for k, row in enumerate(z * self.main_share)])
+        return controls.sum(axis=1), controls @ controls.T
+
+    def combined(self, slopes: Array) -> Array:
+        """At each point, the sum of the control variates times the upper triangle `slopes`."""
+        return np.einsum("ij,ij->j", slopes @ self._z, self._z) * self.main_share
 
 
 class Sample:
@@ -75,15 +87,16 @@ class Sample:
         stratum exactly. With these control variates, the error that is left comes only from how
         the posterior differs from that stratum.
         """
-        first, second = np.triu_indices(self._integrand.dimension + 1)
-        missing, gram = (first == second) * self._blend.says.max(), np.zeros((len(first),) * 2)
+        identity = np.eye(self._integrand.dimension + 1)
+        upper = np.triu_indices(len(identity))
+        missing, gram = self._blend.says.max() * identity[upper], np.zeros((len(upper[0]),) * 2)
         for block in self._blocks:
-            products = block.products()
-            missing -= shares[block.stratum] * products.sum(axis=1)
-            gram += shares[block.stratum] * (products @ products.T)
-        slopes = np.linalg.solve(gram, missing)
+            missing -= shares[block.stratum] * block.sums[0]
+            gram += shares[block.stratum] * block.sums[1]
+        slopes = np.zeros(identity.shape)
+        slopes[upper] = np.linalg.solve(gram, missing)
         return [
-            shares[block.stratum] * (1 + (slopes @ block.products()).clip(-0.5, 0.5))
+            shares[block.stratum] * (1 + block.combined(slopes).clip(-0.5, 0.5))
             for block in self._blocks
         ]
 

@@ -13,13 +13,16 @@ def fewest_nodes(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:
     if survey.integrand.watched is None:
         return _taken(rules.best, _counting(survey, rules.best, rules.goal)), Gap(0, 0)
     thin = _thinned(survey, rules) if survey.integrand.worth_thinning else None
+    if thin is None and rules.half:  # θ's own tails often take more points than these do
+        nodes, gap = _whole(survey, rules.half)
+        thin = (nodes, gap) if gap.excess(rules.goal / 2) <= 1 else None
     return thin or _whole(survey, rules)
 
 
 def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
     """Two thinnings of the best rule show what thinning costs. One of the second rule then shows
     what the rules themselves are worth. None if no thinning would save enough."""
-    best, _, second, goal = rules
+    best, _, second, goal, _ = rules
     # Thinning should add little to the error, and a lattice is far better than its gap says.
     allowed = goal if survey.integrand.dear else goal / 2 if best.random else goal / 5
     thinner, needed = None, 0.0
@@ -46,7 +49,7 @@ def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
 
 
 def _whole(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:
-    best, first, second, goal = rules
+    best, first, second, goal, _ = rules
     kept = _counting(survey, best, goal)
     nodes = _taken(best, kept)
     if not best.random:

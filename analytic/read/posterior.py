@@ -9,7 +9,7 @@ import numpy as np
 from ...problem import InputError
 from ...problem.checks import Array, Mask, listing, require_room
 from ...problem.model import ModelProblem, Variable
-from ...problem.threads import threads_for
+from ...problem.threads import one_thread
 from ..answer import Group
 from ..integration import Integrand, integrate
 from ..joint import Joint
@@ -35,7 +35,7 @@ class ModelPosterior(Joint):
 
     @classmethod
     def of(cls, problem: ModelProblem) -> "ModelPosterior":
-        with threads_for(10_000):  # many small matrices, which one thread does best
+        with one_thread():  # which does best on many small matrices
             values, integrand = prepared(problem)
             law = integrate(integrand)
         if not np.isfinite(law.log_evidence):

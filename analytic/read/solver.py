@@ -15,6 +15,7 @@ import numpy as np
 
 from ...problem import InputError
 from ...problem.checks import EPS, Array, Indices, Mask
+from ...problem.threads import threads_for
 from ..mixture import LOG_2PI
 from .arrow import Arrow
 from .precision import ROUNDING, Precision
@@ -92,7 +93,8 @@ class Solver:
             return
         step = 1 + _ENTRIES // max(math.prod(arrow.shape), entries, 1)
         for some in (places[start : start + step] for start in places[::step]):
-            given, strays = self._given(theta[some])
+            with threads_for(_ENTRIES + arrow.border**2):
+                given, strays = self._given(theta[some])
             if not strays.any() or len(arrow.slots) > _MOST_DENSE:
                 yield some, given
                 continue

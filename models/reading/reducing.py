@@ -63,9 +63,10 @@ def _parts(trace: Tracer, expression: Any) -> list[Any]:
             continue
         seen.add(variable)
         inputs = variable.owner.inputs if variable.owner else []
-        varying = {trace.known[each] for each in inputs if trace.known[each].varies}
-        if varying and degree([node], varying) <= 1:
-            waiting += inputs
+        varying = [each for each in inputs if trace.known[each].varies]
+        tensors = varying and all(isinstance(each, pt.TensorVariable) for each in varying)
+        if tensors and degree([node], {trace.known[each] for each in varying}) <= 1:
+            waiting += varying
         else:
             parts.append(variable)
     return parts
