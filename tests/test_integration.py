@@ -1,5 +1,7 @@
 """The integral over θ is right to within its own error, or it is refused with the reason."""
 
+from dataclasses import replace
+
 import integrands as known
 import numpy as np
 import pytest
@@ -257,3 +259,20 @@ def test_the_mode_is_found_in_units_that_are_far_apart(seed):
     with np.errstate(all="ignore"):
         (found,) = find_peaks(case.integrand()).theta
     assert (found - shift) / units == pytest.approx(np.log([2, 3, 4]), abs=0.5)
+
+
+def test_few_nodes_serve_a_variance_that_grows_with_a_heavy_tail():
+    """As the intercept's does with the sd of a factor that has five levels."""
+    case, shape = known.log_gammas(1.5, 400, 400), 1.5
+
+    def variance(theta):  # of an inverse gamma law, whose mean is 1 / (shape − 1)
+        return np.exp(-theta[..., :1])
+
+    integrand = replace(
+        case.integrand(dear=True, other_modes=False),
+        values=lambda theta: np.exp(-theta / 2),
+        watched=lambda theta: (np.zeros((len(theta), 1)), np.sqrt(variance(theta))),
+    )
+    law = integrate(integrand)
+    assert law.weights @ variance(law.nodes)[:, 0] == pytest.approx(1 / (shape - 1), rel=LIMIT)
+    assert len(law.nodes) <= 200

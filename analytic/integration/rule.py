@@ -16,6 +16,9 @@ MOST_ERROR = 0.003
 
 _MOST_SHAPE = 0.01  # the largest gap between two CDFs is a few times the gap in any average
 
+FAR_OUT = 5.0
+"""In sds. A tail like a Gaussian's has nothing that counts beyond this."""
+
 DEEPEST = 600.0
 """A weight this far below the largest, in logs, is close to the least that float64 holds."""
 
@@ -147,7 +150,6 @@ def moment_gaps(first: Mixture, second: Mixture, moments: Array | float, random:
     return np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(axis=0)
 
 
-_FAR_OUT = 5.0  # sds. A tail like a Gaussian's has nothing that counts beyond this
 _ENOUGH_NODES = 9  # effective ones, whose sum is known to within a third
 
 
@@ -161,7 +163,7 @@ def tail_doubts(values: Mixture) -> Array:
     doubts = np.zeros(len(mean))
     for index, z in enumerate(((values.mean - mean) / np.sqrt(variance)).T):
         for side in z, -z:
-            far = np.flatnonzero(side > _FAR_OUT)
+            far = np.flatnonzero(side > FAR_OUT)
             inwards = far[np.argsort(-side[far])]
             shares = values.weights[inwards] * side[inwards] ** 2 / 2
             sums = shares.cumsum()

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from ...problem.checks import Array, Indices
-from .rule import Rule, picked
+from .rule import FAR_OUT, Mixture, Rule, picked
 from .survey import Survey
 
 type Nodes = tuple[Array, Array]
@@ -22,6 +22,7 @@ type Nodes = tuple[Array, Array]
 
 _MOST_TERMS = 220  # raking costs the square of this for each node
 _MINIMAL = 60  # up to so many polynomials, it is quick to keep only one node for each
+_HEAVY = 0.02  # a share of a variance that lies far out. A half-normal's is a fifth of this
 _BLOCK = 8192
 
 
@@ -64,8 +65,19 @@ class Thinner:
             powers = np.r_[powers, *(k * np.eye(d, dtype=int) for k in range(self.degree + 1, 6))]
         return powers
 
+    @cached_property
+    def _heavy(self) -> Array:
+        """Rows for each value of θ whose tail no polynomial in its score can follow: itself and its
+        square, standardised. The Gaussian quantities' means and variances grow like those."""
+        values = self.survey.values(self.rule.nodes)[:, self.survey.moments > 1]
+        mean, variance = Mixture(self.rule.weights, values, np.zeros(1)).moments()
+        z = (values - mean) / np.sqrt(variance)
+        z = z.T[self.rule.weights @ (z**2 * (np.abs(z) > FAR_OUT)) > _HEAVY]
+        return np.r_[z, z**2]
+
     def _terms(self, which: Indices | slice) -> Array:
-        """A row for each product of orthonormal Hermite polynomials, at the nodes `which`."""
+        """At the nodes `which`: a row for each product of orthonormal Hermite polynomials, and then
+        the `_heavy` rows."""
         z, top = self._scores[which].T, int(self._powers.max())
         norms = np.sqrt([math.factorial(k) for k in range(top + 1)])
         each = np.moveaxis(np.polynomial.hermite_e.hermevander(z, top) / norms, -1, 1).copy()
@@ -73,18 +85,18 @@ class Thinner:
         for row, powers in zip(terms, self._powers, strict=True):
             for axis in np.flatnonzero(powers):
                 row *= each[axis, powers[axis]]
-        return terms
+        return np.r_[terms, self._heavy[:, which]]
 
     @cached_property
     def _targets(self) -> tuple[Array, Array]:
-        """The polynomials' integrals, and how much each node matters to them or to a moment."""
-        rule, totals, sizes = self.rule, np.zeros(len(self._powers)), []
+        """The terms' integrals, and how much each node matters to a polynomial or to a moment."""
+        rule, count, totals, sizes = self.rule, len(self._powers), [], []
         for start in range(0, len(rule.nodes), _BLOCK):
             terms = self._terms(block := slice(start, start + _BLOCK))
-            totals += terms @ rule.weights[block]
-            sizes.append(np.einsum("ij,ij->j", terms, terms) / len(terms))
+            totals.append(terms @ rule.weights[block])
+            sizes.append(np.einsum("ij,ij->j", terms[:count], terms[:count]) / count)
         stressed = special.softmax(self.survey.log_counts(rule))
-        return totals, rule.weights * (1 + np.concatenate(sizes)) + stressed
+        return np.sum(totals, axis=0), rule.weights * (1 + np.concatenate(sizes)) + stressed
 
     def _picked(self, size: int, attempt: int) -> tuple[Indices, Array]:
         """About `size` nodes and the chance that each had. Each `attempt` picks afresh."""
