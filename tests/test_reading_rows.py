@@ -29,6 +29,16 @@ def slopes():
     return level[g] + (pm.HalfNormal("spread") * pm.Normal("z", shape=30))[g] * x
 
 
+def centred():
+    z = pm.Normal("z", shape=30)
+    level = pm.HalfNormal("tau") * z
+    return (level - level.sum() / z.size)[g]
+
+
+def unused_root():
+    return pt.sqrt(pm.Normal("v", shape=3) + np.array([9, 9, 0]))[g % 2]
+
+
 def sigma():
     return pm.HalfNormal("sigma", 2)
 
@@ -48,6 +58,8 @@ REDUCED = {
     "a part of a part": lambda: pm.Normal(
         "y", (a := pm.Normal("a")) + pt.exp(a) * x, sigma(), observed=y
     ),
+    "the size of an unknown": lambda: pm.Normal("y", centred(), sigma(), observed=y),
+    "a NaN that no row uses": lambda: pm.Normal("y", unused_root(), sigma(), observed=y),
     "whole numbers": lambda: pm.Normal("y", line(), sigma(), observed=y.astype(int)),
     "dims": with_dims,
 }

@@ -42,7 +42,9 @@ def reduced_density(at: Coordinates, rv: Any) -> Any | None:
     rows = _fewer_rows(_design(at.trace, parts, residuals))
     if len(rows) > count / _LEAST_GAIN:
         return None
-    few = pt.dot(rows[:, :-1], pt.concatenate([part.ravel() for part in parts])) + rows[:, -1]
+    used = np.flatnonzero(rows[:, :-1].any(axis=0))  # an entry that no row uses may be NaN
+    entries: Any = pt.concatenate([part.ravel() for part in parts])
+    few = pt.dot(rows[:, used], entries[used]) + rows[:, -1]
     (density,) = stabilised([_normal_density(few, sd.sum().astype("float64"), count)])
     # They differ if the user has scaled the term, or if a constant is not finite.
     return density if same_sums(at, term, density) else None
@@ -75,7 +77,9 @@ def _parts(trace: Tracer, expression: Any) -> list[Any]:
 def _design(trace: Tracer, parts: list[Any], residuals: Any) -> Array:
     """(B, b), with a row for each of the `residuals`."""
     inputs = [unknown(node.value) for node in trace(parts)]
-    outputs = Tracer(dict(zip(parts, inputs, strict=True)))([residuals])
+    # A constant may be written in terms of an unknown that is no part, as its shape is.
+    constants = {variable: node for variable, node in trace.known.items() if not node.varies}
+    outputs = Tracer(constants | dict(zip(parts, inputs, strict=True)))([residuals])
     function, no_theta = Program([inputs, []], [end_to_end(outputs)]).only, np.empty(0)
     size = sum(node.size for node in inputs)
     return np.r_[jacobian(function, size, no_theta), [function(np.zeros(size), no_theta)]].T
