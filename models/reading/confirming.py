@@ -1,4 +1,4 @@
-"""The check that our evaluation of a model's density is PyMC's own."""
+"""The checks that our forms of a model's density have the values of PyMC's own."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +16,7 @@ _STEPS = 0.1, 0.5, 1.0  # sds of the points around PyMC's initial point, in its 
 
 # A fault would be of the order of 1. PyMC rounds some constants to float32 even in a float64 model.
 _TOLERANCE = {"float64": 1e-5, "float32": 1e-2}
+_SAME_SUM = 1e-6  # relative; above those float32 constants, and below any scaling that matters
 
 
 def confirm(at: Coordinates, stable: Mapping[Any, Any]) -> None:
@@ -40,7 +41,7 @@ def confirm(at: Coordinates, stable: Mapping[Any, Any]) -> None:
 def same_sums(at: Coordinates, term: Any, other: Any) -> bool:
     """Whether the entries of two terms of the density have the same sum, at a few points."""
     first, second = at.function([term.sum(), other.sum()])(_trial_points(at))
-    return bool(np.isfinite(first).any()) and np.allclose(first, second, 1e-6, equal_nan=True)
+    return bool(np.isfinite(first).any()) and np.allclose(first, second, _SAME_SUM, equal_nan=True)
 
 
 def _trial_points(at: Coordinates) -> Array:

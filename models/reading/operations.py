@@ -28,11 +28,13 @@ from .nodes import Node, call, constant
 
 _PYTHON_CALL = 10_000  # the additions that NumPy does in the time of one call of an operation
 
+# Operations by name: those that pass their first argument on, pick entries of it, or solve with it.
 _PASSING = {
     *("ScalarFromTensor", "TensorFromScalar", "TensorFromXTensor", "XTensorFromTensor"),
     *("SpecifyShape", "SpecifyAssumptions", "ViewOp", "DeepCopyOp"),
 }
 _PICKING = {"Subtensor", "AdvancedSubtensor", "ExtractDiag", "Split", "Repeat"}
+_SOLVING = {"Solve", "SolveTriangular", "CholeskySolve"}
 
 
 def core_of(op: Any) -> Any:
@@ -124,14 +126,7 @@ def _algebraic(op: Any, args: list[Node]) -> Node | None:
     name = type(op).__name__
     if name in ("Dot", "StructuredDot") and any(sparse.issparse(arg.example) for arg in args):
         return _sparse_product(*args)
-    if name not in (
-        "Dot",
-        "Cholesky",
-        "MatrixInverse",
-        "Solve",
-        "SolveTriangular",
-        "CholeskySolve",
-    ):
+    if name not in ("Dot", "Cholesky", "MatrixInverse", *_SOLVING):
         return None
     matrix = cast(args[0], "float64")
     if name == "Dot":

@@ -16,7 +16,7 @@ from ..pymc_chains import by_pymc, call
 from ..settings import Settings
 from .origin import Origin, fingerprint
 
-_DEFAULT_ACCEPT = 0.8
+_DEFAULT_ACCEPT = 0.8  # PyMC's own `target_accept`
 
 
 def sample_model(problem: ModelProblem, settings: Settings, sampler: str) -> DataTree:

@@ -25,8 +25,8 @@ from .operations import point_by_point, translated
 def holds_nan(expression: Any) -> bool:
     """Whether an array of data in `expression` has a NaN. A lone one may be PyMC's own constant."""
     leaves = (v for v in ancestors([expression]) if isinstance(v, Constant | SharedVariable))
-    arrays = (np.asarray(leaf_node(leaf).value) for leaf in leaves)
-    return any(a.dtype.kind == "f" and a.size > 1 and np.isnan(a).any() for a in arrays)
+    values = (np.asarray(leaf_node(leaf).value) for leaf in leaves)
+    return any(a.dtype.kind == "f" and a.size > 1 and np.isnan(a).any() for a in values)
 
 
 def is_random(expressions: Sequence[Any]) -> bool:
