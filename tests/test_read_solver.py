@@ -130,6 +130,20 @@ def test_a_span_that_ends_is_not_used_past_its_end():
     assert_allclose(Solver(precision, span).log_joint(theta), right)
 
 
+def test_a_balanced_crossed_design_has_a_span():
+    row, column = np.indices((12, 10)).reshape(2, -1)
+    data = np.random.default_rng(0).normal(size=120)
+    with pm.Model() as model:
+        u, v = (pm.HalfNormal(f"sd{n}") * pm.Normal(f"z{n}", shape=n) for n in (12, 10))
+        pm.Normal("y", pm.Normal("a") + u[row] + v[column], pm.HalfNormal("sigma"), observed=data)
+    problem = models.read(model)
+    precision = Precision.of(problem, problem.starts)
+    span = Span.around(precision, np.zeros(3))
+    assert span is not None
+    found = Solver(precision, span).log_joint(problem.starts)
+    assert_allclose(found, Solver(precision).log_joint(problem.starts))
+
+
 def test_thousands_of_groups_leave_a_border_of_two():
     rng = np.random.default_rng(0)
     x, g = rng.normal(size=4000), np.arange(4000) % 2000

@@ -71,7 +71,7 @@ class Solver:
     def cost(self) -> float:
         """About the nanoseconds that one θ takes, if each number in the density takes one."""
         arrow, problem = self.precision.arrow, self.precision.problem
-        gradients = 2 if self.span else arrow.shape[0] + 1
+        gradients = 1 + (self.span.probes.shape[1] if self.span else arrow.shape[0])
         return arrow.cost + problem.work * (1 + gradients * bool(problem.gaussian))
 
     def require_affordable(self, draws: int) -> None:

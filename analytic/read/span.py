@@ -1,9 +1,10 @@
 """Q(θ) as Σ c_j(θ)·Q_j, for a few fixed matrices Q_j. Most models have such a span.
 
-Q at some θs gives the Q_j. At any other θ, Q·v for one random v then gives the c_j by least
+Q at some θs gives the Q_j. At any other θ, Q·v for a random probe v then gives the c_j by least
 squares, and what is left over shows whether the span holds there.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +13,14 @@ from ...problem.checks import MOST_NUMBERS, Array
 from .precision import ROUNDING, Precision, Quadratic
 
 _SAMPLES = (8, 16, 40)  # enough for spans of 5, 13 and 37; three correlated effects need about 26
-_CHECKS = 3
+_CHECKS = 3  # of those samples, which test the span that the others give
+_MOST_PROBES = 2  # in a balanced design, the Q_j's responses to a single one depend on each other
 _MOST_ERROR = 1e-10  # a span that is less exact would need its every result refined
 
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """`matrices` are the Q_j, flattened, and `responses` are the Q_j·`probe` over `scale`.
+    """`matrices` are the Q_j, flattened, and `responses` are the Q_j·`probes` over `scale`.
 
     `scale` is the root of Q's diagonal at an ordinary θ. In those units, an entry of Q is off by
     at most `error` times the largest entry.
@@ -26,7 +28,7 @@ class Span:
 
     precision: Precision
     scale: Array
-    probe: Array
+    probes: Array
     matrices: Array
     responses: Array
     fit: Array
@@ -38,41 +40,41 @@ class Span:
         arrow, rng = precision.arrow, np.random.default_rng(0)
         scale = np.sqrt(precision.at(centre[None]).matrix[0][arrow.diagonal])
         units = np.sqrt(arrow.identity[0] @ scale**2 / arrow.identity[0].sum(axis=1))
-        units = np.r_[np.outer(units, scale).ravel(), scale]
-        probe = (rng.choice([-1, 1], len(scale)) * rng.uniform(1, 2, len(scale)) / scale)[
-            None, None
-        ]
+        units, size = np.outer(np.r_[units, np.ones(_MOST_PROBES)], scale).ravel(), len(scale)
+        shape, entries = (1, _MOST_PROBES, size), math.prod(arrow.shape)
+        probes = rng.choice([-1, 1], shape) * rng.uniform(1, 2, shape) / scale
 
         def sampled(count: int) -> Array:
-            """At `count` θs: Q and then Q·probe, in their units and with a largest entry of 1."""
+            """At `count` θs: Q and then Q·probes, in their units and with a largest entry of 1."""
             theta = centre + rng.uniform(-1, 1, (count, len(centre)))
             quadratic = precision.at(theta)
-            parts = quadratic.matrix, precision.times(probe, theta)[1]
+            parts = quadratic.matrix, precision.times(probes, theta)[1]
             rows = np.concatenate(parts, axis=1).reshape(count, -1) / units
             rows = rows[np.isfinite(rows).all(axis=1) & ~quadratic.strays]
             return rows / np.abs(rows).max(axis=1, keepdims=True)
 
-        samples, size = np.empty((0, len(units))), len(scale)
+        samples = np.empty((0, len(units)))
         for count in (count for count in _SAMPLES if count * len(units) <= MOST_NUMBERS):
             samples = np.r_[samples, sampled(count - len(samples))]
             if len(samples) <= _CHECKS:
                 break
-            known, fresh = samples[_CHECKS:], samples[:_CHECKS]
-            left, sizes, _ = np.linalg.svd(np.linalg.qr(known.T, mode="r").T, full_matrices=False)
-            held = sizes > ROUNDING * sizes[0]
-            basis = (left[:, held] / sizes[held]).T @ known
-            fit = np.linalg.pinv(basis[:, -size:])
-            error = float(np.abs(fresh[:, -size:] @ fit @ basis - fresh).max())
-            if error < _MOST_ERROR and 2 * len(basis) <= size:
-                matrices, error = (basis * units)[:, :-size], max(10 * error, ROUNDING)
-                return cls(precision, scale, probe, matrices, basis[:, -size:], fit, error)
+            basis, fresh = _basis(samples[_CHECKS:]), samples[:_CHECKS]
+            for used in range(1, _MOST_PROBES + 1):
+                own = slice(entries, entries + used * size)
+                fit = np.linalg.pinv(basis[:, own])
+                error = float(np.abs(fresh[:, own] @ fit @ basis - fresh).max())
+                if error < _MOST_ERROR and 2 * len(basis) <= size:
+                    matrices, error = (basis * units)[:, :entries], max(10 * error, ROUNDING)
+                    return cls(
+                        precision, scale, probes[:, :used], matrices, basis[:, own], fit, error
+                    )
         return None
 
     def at(self, theta: Array) -> Quadratic:
-        """By two gradients, and by `Precision.at` wherever the span does not hold."""
+        """By a gradient for each probe and one more, and by `Precision.at` wherever the span does not hold."""
         arrow = self.precision.arrow
-        gradient, response = self.precision.times(self.probe, theta)
-        response = response[:, 0] / self.scale
+        gradient, response = self.precision.times(self.probes, theta)
+        response = (response / self.scale).reshape(len(theta), -1)
         amounts = response @ self.fit
         matrix = (amounts @ self.matrices).reshape(len(theta), *arrow.shape)
         doubt = self.error * np.abs(response).max(axis=1, keepdims=True)
@@ -84,3 +86,10 @@ class Span:
         if missed.any():
             _, matrix[missed], doubt[missed], strays[missed] = self.precision.at(theta[missed])
         return Quadratic(gradient, matrix, doubt, strays)
+
+
+def _basis(rows: Array) -> Array:
+    """Orthonormal rows that span these, but for rounding."""
+    left, sizes, _ = np.linalg.svd(np.linalg.qr(rows.T, mode="r").T, full_matrices=False)
+    held = sizes > ROUNDING * sizes[0]
+    return (left[:, held] / sizes[held]).T @ rows
