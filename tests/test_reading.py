@@ -180,6 +180,14 @@ def custom(function):
             refused(lambda: pm.Normal("y", pm.Normal("a") * [1, np.nan], observed=[1, 2])),
             "a predictor or another constant of y holds NaN",
         ),
+        (
+            refused(
+                lambda: pm.Normal(
+                    "y", pt.where([1, 0], pm.Normal("a") * [1, np.nan], 0), observed=[1, 2]
+                )
+            ),
+            "NaN, which reaches the gradient",
+        ),
         (refused(lambda: pm.Normal("y", pm.Normal("a", shape=3) * x[:3], observed=y)), "evaluated"),
         (
             refused(lambda: pm.Normal("y", pm.Normal("a"), -1, observed=y)),

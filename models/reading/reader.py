@@ -128,7 +128,13 @@ class _Reader:
         density = pt.add(*(term.sum() for term in terms))
         values = [self.at.values[rv] for rv in self.gaussian]
         slopes: Any = pytensor.grad(density, values, disconnected_inputs="ignore")
-        return [broadcast(s, w.shape) for s, w in zip(self.at.trace(slopes), self.w, strict=True)]
+        nodes = self.at.trace(slopes)
+        if any(np.isnan(node.value).any() for node in nodes) and holds_nan(density):
+            raise InputError(
+                "a predictor or another constant holds NaN, which reaches the gradient even where "
+                "a switch hides it from the density; put 0 in its place"
+            )
+        return [broadcast(node, w.shape) for node, w in zip(nodes, self.w, strict=True)]
 
     def _observed(self, rv: Any) -> Observed:
         at, term = self.at, self.terms[rv]
