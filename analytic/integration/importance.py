@@ -13,7 +13,7 @@ from .sobol import Sample, pooled
 from .survey import Survey
 
 MOST_POINTS = 11 * 2**16
-"""In the last pair of rules. In twelve dimensions they take 70 MB."""
+"""In the last pair of rules. In twelve dimensions they take some 300 MB."""
 
 _FIRST_POINTS = 11 * 2**8  # in the first pair; `Blend` shares them out in elevenths
 _TRAINED = 4 * _FIRST_POINTS  # a good proposal gains little from a fit to more points than this

@@ -16,7 +16,7 @@ from .lattice import lattice_rules
 from .law import Integrated
 from .lost import lost_share
 from .peaks import Peaks, find_peaks
-from .rule import MOST_ERROR, Gap, Mixture, Rule, Rules, curve_gap, moment_gaps, picked, tail_doubts
+from .rule import MOST_ERROR, Gap, Rules, curve_gap, moment_gaps, picked, tail_doubts
 from .stand_in import stand_in
 from .survey import Survey
 from .watching import fewest_nodes
@@ -103,13 +103,10 @@ def _settled(survey: Survey, rules: Rules, gap: Gap) -> Integrated | None:
 def _own_gap(survey: Survey, rules: Rules) -> tuple[Gap, Array]:
     """The gap in the evidence and in θ's own values, and the gap in each value's moments."""
     best, first, second, *_ = rules
-
-    def values(rule: Rule) -> Mixture:
-        return Mixture(rule.weights, survey.values(rule.nodes), np.zeros(1))
-
-    each = moment_gaps(values(first), values(second), survey.moments, best.random)
+    each = moment_gaps(survey.weighted(first), survey.weighted(second), survey.moments, best.random)
     if best.random and each.max(initial=0) <= MOST_ERROR:
-        each = np.where(survey.moments > 1, np.maximum(each, tail_doubts(values(best))), each)
+        doubts = tail_doubts(survey.weighted(best))
+        each = np.maximum(each, np.where(survey.moments > 1, doubts, 0))
     moments = max(each.max(initial=0), abs(first.log_evidence - second.log_evidence))
     if moments > MOST_ERROR:
         return Gap(moments, np.inf), each

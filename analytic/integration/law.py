@@ -14,7 +14,7 @@ from .curves import Curve, Tabulated, from_points
 from .integrand import Integrand, or_nothing
 from .peaks import climb
 from .proposal import Blend, Part
-from .rule import Mixture, Rule
+from .rule import Rule
 from .survey import Survey
 
 _CLIPPED = 2e-4  # the mass that rejection may misplace: 64,000 draws cannot show so little
@@ -58,8 +58,8 @@ class Integrated:
 
     @cached_property
     def marginals(self) -> Marginals:
-        values, exist = self.survey.values(self.rule.nodes), self.survey.moments
-        mean, variance = Mixture(self.rule.weights, values, np.zeros(1)).moments()
+        weighted, exist = self.survey.weighted(self.rule), self.survey.moments
+        values, (mean, variance) = weighted.mean, weighted.moments()
         constant = np.ptp(values, axis=0) == 0  # as a correlation matrix's diagonal is
         mean[constant], variance[constant] = values[0, constant], 0
         lacking = np.where((values >= 0).all(axis=0), np.inf, np.nan)

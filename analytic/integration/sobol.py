@@ -26,7 +26,7 @@ class _Block:
     main_scores: Array
     main_share: Array
 
-    @cached_property
+    @property
     def _z(self) -> Array:
         return np.r_[np.ones((1, len(self.theta))), self.main_scores]
 
@@ -40,7 +40,8 @@ class _Block:
 
     def combined(self, slopes: Array) -> Array:
         """At each point, the sum of the control variates times the upper triangle `slopes`."""
-        return np.einsum("ij,ij->j", slopes @ self._z, self._z) * self.main_share
+        z = self._z
+        return np.einsum("ij,ij->j", slopes @ z, z) * self.main_share
 
 
 class Sample:

@@ -10,7 +10,7 @@ from ...problem.checks import Array, Indices, listing
 from ..tails import Tails
 from .integrand import Integrand, or_nothing
 from .peaks import MOST_PEAKS, Peaks, bumps, climb
-from .rule import Rule
+from .rule import Mixture, Rule
 
 # Along a ray, in sds: close steps where exponential tails fall, then long ones for power laws.
 _DISTANCES = np.r_[0, 2 ** np.r_[-2:8:0.5, 8:16, 16:61:4]]
@@ -144,6 +144,10 @@ class Survey:
         with np.errstate(all="ignore"):
             flat = self.integrand.values(theta.reshape(-1, theta.shape[-1]))
         return flat.reshape(*theta.shape[:-1], len(self.integrand.names))
+
+    def weighted(self, rule: Rule) -> Mixture:
+        """The values at the nodes of `rule`, with their weights."""
+        return Mixture(rule.weights, self.values(rule.nodes), np.zeros(1))
 
     @cached_property
     def _near(self) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from ...problem.checks import Array, Indices
-from .rule import FAR_OUT, Mixture, Rule, picked
+from .rule import FAR_OUT, Rule, picked
 from .survey import Survey
 
 type Nodes = tuple[Array, Array]
@@ -69,9 +69,9 @@ class Thinner:
     def _heavy(self) -> Array:
         """Rows for each value of θ whose tail no polynomial in its score can follow: itself and its
         square, standardised. The Gaussian quantities' means and variances grow like those."""
-        values = self.survey.values(self.rule.nodes)[:, self.survey.moments > 1]
-        mean, variance = Mixture(self.rule.weights, values, np.zeros(1)).moments()
-        z = (values - mean) / np.sqrt(variance)
+        weighted = self.survey.weighted(self.rule)
+        mean, variance = weighted.moments()
+        z = ((weighted.mean - mean) / np.sqrt(variance))[:, self.survey.moments > 1]
         z = z.T[self.rule.weights @ (z**2 * (np.abs(z) > FAR_OUT)) > _HEAVY]
         return np.r_[z, z**2]
 

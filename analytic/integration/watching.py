@@ -13,10 +13,7 @@ def fewest_nodes(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:
     if survey.integrand.watched is None:
         return _taken(rules.best, _counting(survey, rules.best, rules.goal)), Gap(0, 0)
     thin = _thinned(survey, rules) if survey.integrand.worth_thinning else None
-    if thin is None and rules.half:  # θ's own tails often take more points than these do
-        nodes, gap = _whole(survey, rules.half)
-        thin = (nodes, gap) if gap.excess(rules.goal / 2) <= 1 else None
-    return thin or _whole(survey, rules)
+    return thin or _halved(survey, rules) or _whole(survey, rules)
 
 
 def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
@@ -46,6 +43,17 @@ def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
         against = _watched(survey, other or _taken(second, _counting(survey, second, goal)))
         return thin, own.worst(_gap(survey, mixture, against))
     return None
+
+
+def _halved(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
+    """The first half of the points, if they serve. θ's own tails often take more than these do."""
+    if rules.half is None:
+        return None
+    values = survey.weighted(rules.best), survey.weighted(rules.half.best)
+    if not (moment_gaps(*values, survey.moments, random=False) <= rules.goal).all():
+        return None  # the later points found mass, which may count here too
+    nodes, gap = _whole(survey, rules.half)
+    return (nodes, gap) if gap.excess(rules.goal / 2) <= 1 else None
 
 
 def _whole(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:

@@ -71,7 +71,7 @@ class Span:
         return None
 
     def at(self, theta: Array) -> Quadratic:
-        """By a gradient for each probe and one more, and by `Precision.at` wherever the span does not hold."""
+        """By two or three gradients, and by `Precision.at` wherever the span does not hold."""
         arrow = self.precision.arrow
         gradient, response = self.precision.times(self.probes, theta)
         response = (response / self.scale).reshape(len(theta), -1)
