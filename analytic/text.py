@@ -1,6 +1,7 @@
 """Exact answers as text, in the digits that their uncertainty supports."""
 
 import math
+import re
 import sys
 import unicodedata
 from collections.abc import Sequence
@@ -14,8 +15,7 @@ type Table = list[list[str]]
 _SPELT = {"♭": "_new", "²": "^2", "⁻": "^-", "±": "+/-", "×": "x", "·": "*", "√": "sqrt"}
 _SPELT |= {"−": "-", "≤": "<=", "≥": ">=", "≈": "~", "ᵀ": "'", "½": "1/2"}
 
-_WORDS = {"prior", "verdict", "mistake", "finding"}
-"""The headers of the columns, other than the first, that hold words."""
+_NUMBER = re.compile(r"[+-]?\d[\d,.]*(e[+-]?\d+)?")
 
 
 def digits(value: float, uncertainty: float, shown: int = 3) -> str:
@@ -64,8 +64,13 @@ def p_text(p: float) -> str:
 
 
 def word_columns(table: Table) -> list[int]:
-    """The columns that hold words, and so align left."""
-    return [index for index, name in enumerate(table[0]) if index == 0 or name in _WORDS]
+    """The columns that align left: the first, which names the rows, and any without a number."""
+    header, *body = table
+    return [
+        index
+        for index in range(len(header))
+        if index == 0 or not any(_NUMBER.fullmatch(row[index]) for row in body)
+    ]
 
 
 def aligned(table: Table) -> str:

@@ -224,6 +224,15 @@ def test_a_bad_value_is_refused(call):
         call(fitted())
 
 
+def test_a_column_aligns_right_if_it_holds_a_number_whatever_its_header():
+    table = [
+        ["row", "prior", "remark", "sd", "rows"],
+        ["1", "-0.5", "2 are off", "does not exist", "1,000"],
+        ["2", "-", "", "1.2e-12", "2,000"],
+    ]
+    assert compare.as_markdown(table).splitlines()[1] == "| --- | ---: | --- | ---: | ---: |"
+
+
 @pytest.mark.parametrize("learned", [True, False])
 def test_a_score_under_a_learned_prior_is_said_to_be_flattered(learned):
     exact = (analytic.empirical_bayes if learned else analytic.posterior)(simulated())

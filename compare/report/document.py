@@ -54,7 +54,8 @@ def as_markdown(table: Table) -> str:
     head, *body = (
         [re.sub(r"([\\`*<\[|])", r"\\\1", printable(str(cell))) for cell in row] for row in rows
     )
-    rule = ["---" if index in word_columns([head]) else "---:" for index in range(len(head))]
+    words = word_columns([head, *body])
+    rule = ["---" if index in words else "---:" for index in range(len(head))]
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *body])
 
 
