@@ -15,6 +15,7 @@ from ..analytic import Answer
 from ..problem import Choice, InputError, Regression
 from ..problem.checks import MOST_NUMBERS, whole_number
 from ..problem.rows import Points
+from ..problem.spacing import evenly_spread
 from .checking import check, report_on
 from .evidence.findings import finding, mode_words
 from .evidence.regions import stuck_mode
@@ -24,7 +25,6 @@ from .inputs.kinds import of_regression
 from .inputs.names import Coefficients, Names
 from .inputs.points import point_names
 from .inputs.reference import reference
-from .inputs.thinning import evenly_spread
 from .report.report import Report
 
 _RUNS = 4  # the last is 64 times as long as the first, which is all that anyone would wait for

@@ -8,6 +8,7 @@ import numpy as np
 from ...problem import InputError, Known, Regression
 from ...problem.checks import Array
 from ...problem.model import MOST_DIMENSIONS
+from ...problem.spacing import evenly_spread
 from ...problem.threads import threads_for
 from ..integration import Integrand, integrate
 from ..plain.propriety import require_identified
@@ -91,7 +92,7 @@ def _watched(solver: Solver) -> Combinations:
     """Some terms, and the effects that depend on θ the most: those of each factor's levels with
     the least and the most data, and with the lowest and the highest residuals."""
     layout, pooled = solver.layout, solver.problem.observed.pooled
-    positions = [np.linspace(0, layout.terms - 1, min(layout.terms, _WATCHED)).astype(np.intp)]
+    positions = [evenly_spread(layout.terms, _WATCHED)]
     for grouping in layout.groupings:
         assert pooled is not None
         codes, Z = grouping.membership(pooled.cells)

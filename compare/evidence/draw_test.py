@@ -11,7 +11,7 @@ from scipy import special
 
 from ...analytic.answer import Whitened
 from ...problem.checks import Array
-from ..inputs.thinning import evenly_spread
+from ...problem.spacing import evenly_spread
 from .families import Family, Measured, centred, chi_square, hermite, measure, tails
 
 LEVEL = 0.01

@@ -1,13 +1,9 @@
-"""A few of many, evenly spread."""
+"""A few of many draws, evenly spread."""
 
 import numpy as np
 
-from ...problem.checks import Array, Indices
-
-
-def evenly_spread(count: int, most: int) -> Indices:
-    """Up to `most` of the positions below `count`, from the first to the last."""
-    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
+from ...problem.checks import Array
+from ...problem.spacing import evenly_spread
 
 
 def thinned(draws: Array, most: int) -> Array:

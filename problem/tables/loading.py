@@ -100,7 +100,8 @@ def _reduced(encoder: Encoder, pieces: Pieces) -> tuple[Tally, Factor, Rows]:
     reduced to a factor as they come.
     """
     room = pieces.room // max(encoder.width, 1)  # in rows
-    most = -(-SAMPLE // pieces.partitions) if pieces.partitions else MOST_SAMPLED
+    # Two or more from each piece include its last row, which may be a row of totals.
+    most = max(-(-SAMPLE // pieces.partitions), 2) if pieces.partitions else MOST_SAMPLED
 
     def run(clean: Clean) -> tuple[Tally, int, list[Batch], Factor | None]:
         tally, mark = Tally.of(clean, most), _fingerprint(clean.rows)

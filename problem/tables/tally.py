@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..checks import Indices, InputError, Mask, listing
 from ..rows import MOST_SAMPLED
+from ..spacing import evenly_spread
 from .frames import CHUNK, SAMPLE
 from .reading import Clean, Pieces
 from .weights import WEIGHTS
@@ -36,7 +37,7 @@ class Tally:
         with np.errstate(all="ignore"):
             extents = {str(n): (c.min(), c.max(), c.sum()) for n, c in numeric.items()}
         marks = (len(kept), b"" if kept.all() else np.packbits(~kept).tobytes())
-        picked = _spread(len(rows), most)
+        picked = evenly_spread(len(rows), most)
         return cls(len(rows), picked, rows.take(picked), extents, gaps, (marks,))
 
     def merge(self, later: "Tally") -> "Tally":
@@ -109,9 +110,4 @@ def no_rows(pieces: Pieces) -> InputError:
 
 
 def thinned(rows: pd.DataFrame, most: int = SAMPLE) -> pd.DataFrame:
-    return rows.iloc[_spread(len(rows), most)]
-
-
-def _spread(rows: int, most: int) -> Indices:
-    """Up to `most` row numbers, evenly spread. The last row is always among them."""
-    return np.linspace(rows - 1, 0, min(rows, most)).round().astype(np.intp)[::-1]
+    return rows.iloc[evenly_spread(len(rows), most)]

@@ -11,7 +11,7 @@ from ....analytic import Answer, Posterior
 from ....analytic.marginals import Marginals
 from ....problem import InputError
 from ....problem.checks import Array, finite, listing, require_flag, require_kind
-from ...inputs.thinning import evenly_spread
+from ....problem.spacing import evenly_spread
 from .curves import MOST_POINTS, centres, regression_of
 from .style import EXACT, GUIDE, SAMPLED, axes, figure, literal
 

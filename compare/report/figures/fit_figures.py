@@ -12,9 +12,9 @@ from ....analytic.marginals import Marginals
 from ....problem import InputError, Regression
 from ....problem.checks import Array
 from ....problem.rows import Batch, Points
+from ....problem.spacing import evenly_spread
 from ...evidence.sampled import Sampled
 from ...inputs.kinds import of_model, of_regression
-from ...inputs.thinning import evenly_spread
 from . import curves, densities
 from .canvas import BESIDE, canvas, in_pairs, room_for
 from .style import EXACT, legend, literal
