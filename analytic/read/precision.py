@@ -9,6 +9,7 @@ import numpy as np
 from ...problem.affine import affine_parts, jacobian
 from ...problem.checks import Array, Indices, Mask
 from ...problem.model import ModelProblem
+from ...problem.spacing import evenly_spread
 from .arrow import DEPTHS, Arrow
 
 ROUNDING = 1e-13
@@ -99,7 +100,7 @@ class Precision:
 def least_border(problem: ModelProblem, theta: Array) -> int:
     """About the smallest border that Q could have, from a few of its columns at one `theta`."""
     size = sum(variable.coordinates for variable in problem.gaussian)
-    directions = np.linspace(0, size - 1, 9, dtype=int)[:, None] == np.arange(size)
+    directions = evenly_spread(max(size, 1), 9)[:, None] == np.arange(size)
     slopes = affine_parts(problem.gradient, directions[None] * 1.0, theta[None])[1][0]
     links = np.abs(slopes) > _STRAY * np.abs(slopes).max(axis=1, keepdims=True, initial=0)
     return max(int(np.median(links.sum(axis=1))) - max(DEPTHS), 0)
