@@ -1,6 +1,7 @@
 """Adaptive importance sampling, for what a lattice cannot afford."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -38,7 +39,7 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
     for turn in range(_MOST_ROUNDS):
         wider = replace(blend, width=1.3 * blend.width)
         pair = pair or (Sample(integrand, blend, rng), Sample(integrand, wider, rng))
-        first, second = (sample.rule(size // 2) for sample in pair)
+        first, second = _rules(pair, size // 2, integrand.concurrent)
         if min(len(first.nodes), len(second.nodes)) < 50:  # too few to learn anything from
             return
         best = pooled(first, second)
@@ -67,6 +68,15 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
         if size > MOST_POINTS:
             return
         last = max(last, efficiency)
+
+
+def _rules(pair: tuple[Sample, Sample], size: int, concurrent: bool) -> tuple[Rule, Rule]:
+    """The two share nothing, and NumPy lets go of Python's lock for most of their work."""
+    if not concurrent:
+        return pair[0].rule(size), pair[1].rule(size)
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(pair[1].rule, size)
+        return pair[0].rule(size), second.result()
 
 
 def _laplace(survey: Survey) -> Blend:

@@ -48,6 +48,9 @@ class Integrand:
     dear: bool = False
     """Whether a point takes milliseconds, so that only a few hundred can be afforded."""
 
+    concurrent: bool = False
+    """Whether two rules may be worked out at once, on two threads."""
+
     other_modes: bool = True
     """Whether there may be modes that none of the `starts` leads to, so that they are sought."""
 

@@ -55,6 +55,7 @@ class Sample:
         self._blocks: list[_Block] = []
         self._heights = np.empty(0)
 
+    @np.errstate(all="ignore")  # far out, overflow is expected, and each thread must say so
     def rule(self, size: int) -> Rule:
         """The rule of about `size` points, which include those of any smaller rule before it."""
         counts = 2 ** np.log2(self._blend.strata * size).round().clip(4).astype(int)

@@ -20,6 +20,7 @@ _WORTH_A_SPAN = 2_000  # nanoseconds saved at each θ; less is not worth the sea
 _WORTH_THINNING = 8_000  # nanoseconds for a node; thinning takes nearly as long over each
 _QUANTILES = 200  # nanoseconds that a node adds to the search for one value's interval
 _DEAR = 1e9  # nanoseconds for a whole integral, from which it must be sparing
+_INTERRUPTIBLE = 100_000  # nanoseconds for a θ. Ctrl-C waits for a second thread to end its rule
 _POINTS = (1, 600, 3_000, 10_000, 30_000)  # that an integral takes, by the length of θ
 _WATCHED = 12  # a variable of up to so many elements counts towards the integral's error in full
 
@@ -106,6 +107,7 @@ def _integrand(solver: Solver, starts: Array) -> Integrand:
         theta_of=problem.theta_of,
         log_jacobian=problem.other_log_jacobian,
         dear=solver.cost * _points(problem) > _DEAR,
+        concurrent=solver.cost < _INTERRUPTIBLE,
         proper=all(v.prior.proper for v in problem.variables) and not problem.potentials,
     )
 

@@ -5,6 +5,7 @@ arguments into θ, which costs time but never truth.
 """
 
 from functools import partial, reduce
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ from .nodes import Node, call, constant
 _PYTHON_CALL = 10_000  # the additions that NumPy does in the time of one call of an operation
 
 # Operations by name: those that pass their first argument on, pick entries of it, or solve with it.
+_performing = RLock()  # a user's own operation may keep a state, so one thread runs it at a time
+
 _PASSING = {
     *("ScalarFromTensor", "TensorFromScalar", "TensorFromXTensor", "XTensorFromTensor"),
     *("SpecifyShape", "SpecifyAssumptions", "ViewOp", "DeepCopyOp"),
@@ -200,7 +203,8 @@ def point_by_point(apply: Apply, args: list[Node]) -> list[Node]:
                 for array, arg in zip(given, args, strict=True)
             ]
             try:
-                found = perform(apply, values)[index]
+                with _performing:
+                    found = perform(apply, values)[index]
             except (ValueError, ArithmeticError, IndexError):  # the integral tries absurd points
                 found = np.full(like.shape, np.nan)
             if np.shape(found) != like.shape:
