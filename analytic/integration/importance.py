@@ -44,7 +44,8 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
             return
         best = pooled(first, second)
         goal = MOST_ERROR if size > _MANY_POINTS else 2e-3 if integrand.dimension > 3 else 1e-3
-        yield Rules(best, first, second, goal, half)
+        rules = Rules(best, first, second, goal)
+        yield rules._replace(half=half)
 
         weights = _stressed(survey, best)
         efficiency = effective(weights) / size
@@ -60,7 +61,7 @@ def importance_rules(survey: Survey) -> Iterator[Rules]:
             reorder = (last > 0 and efficiency < _GOOD) or (size == _TRAINED and blend.reordered)
             blend = blend.refitted(theta, weights, reorder)
             pair = ()
-        half = Rules(best, first, second, goal) if pair and size > _MANY_POINTS else None
+        half = rules if pair and size > _MANY_POINTS else None
         if efficiency > _GOOD and size == _FIRST_POINTS:
             size = _TRAINED  # fewer seldom reach the goal
         elif stalled or last > _GOOD or pair:

@@ -91,10 +91,10 @@ def _settled(survey: Survey, rules: Rules, gap: Gap) -> Integrated | None:
     """The law, if the rules meet their goal both in θ and in the watched quantities."""
     integrand, lost = survey.integrand, lost_share(survey, rules.best)
     goal = max(rules.goal, lost, integrand.enough, _DEAR_GOAL * integrand.dear)
-    if not gap.excess(goal) <= 1:
+    if not gap.within(goal):
         return None
     (nodes, weights), watched = fewest_nodes(survey, rules._replace(goal=goal))
-    if not watched.excess(goal) <= 1:
+    if not watched.within(goal):
         return None
     error = max(gap.moments, watched.moments, lost)
     return Integrated(integrand, survey, rules.best, nodes, weights, error)

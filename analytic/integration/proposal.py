@@ -304,8 +304,8 @@ class Blend:
     def says(self) -> Array:
         """How the strata divide the integral where their densities are equal.
 
-        Any division is right on average (Veach and Guibas, 1995). The guards' points are few where
-        the plain ones are many, so they would add more noise there than their share repays.
+        Any division is right on average. The guards' points are few where the plain ones are many,
+        so they would add more noise there than their share repays.
         """
         return np.r_[_PLAIN * self.shares, _GUARDS_SAY * self.strata[len(self.parts) :]]
 

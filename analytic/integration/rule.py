@@ -93,6 +93,9 @@ class Gap(NamedTuple):
         allowed = goal, min(max(10 * goal, 1e-3), _MOST_SHAPE)
         return float(np.max(np.divide(self, allowed)))
 
+    def within(self, goal: float) -> bool:
+        return self.excess(goal) <= 1
+
     def worst(self, other: "Gap") -> "Gap":
         return Gap(max(self.moments, other.moments), max(self.shape, other.shape))
 

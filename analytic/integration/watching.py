@@ -34,8 +34,8 @@ def _thinned(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
             continue
         mixture = _watched(survey, thin)
         own = _gap(survey, mixture, _watched(survey, again))
-        if not (excess := own.excess(allowed)) <= 1:
-            needed = size * excess  # since a gap falls no faster than the points grow
+        if not own.within(allowed):
+            needed = size * own.excess(allowed)  # since a gap falls no faster than the points grow
             continue
         if survey.integrand.dear:
             return thin, own
@@ -53,7 +53,7 @@ def _halved(survey: Survey, rules: Rules) -> tuple[Nodes, Gap] | None:
     if not (moment_gaps(*values, survey.moments, random=False) <= rules.goal).all():
         return None  # the later points found mass, which may count here too
     nodes, gap = _whole(survey, rules.half)
-    return (nodes, gap) if gap.excess(rules.goal / 2) <= 1 else None
+    return (nodes, gap) if gap.within(rules.goal / 2) else None
 
 
 def _whole(survey: Survey, rules: Rules) -> tuple[Nodes, Gap]:

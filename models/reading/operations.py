@@ -29,9 +29,9 @@ from .nodes import Node, call, constant
 
 _PYTHON_CALL = 10_000  # the additions that NumPy does in the time of one call of an operation
 
-# Operations by name: those that pass their first argument on, pick entries of it, or solve with it.
 _performing = RLock()  # a user's own operation may keep a state, so one thread runs it at a time
 
+# Operations by name: those that pass their first argument on, pick entries of it, or solve with it.
 _PASSING = {
     *("ScalarFromTensor", "TensorFromScalar", "TensorFromXTensor", "XTensorFromTensor"),
     *("SpecifyShape", "SpecifyAssumptions", "ViewOp", "DeepCopyOp"),
